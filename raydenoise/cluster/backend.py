@@ -13,7 +13,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from raydenoise.cluster import notices, tasks
 from raydenoise.cluster.dispatch import Capacity
 from raydenoise.cluster.nodes import Nodes
-from raydenoise.cluster.populations import Arrival, Populations
+from raydenoise.cluster.populations import Arrival, News, Populations
 from raydenoise.cluster.session import connect
 from raydenoise.cluster.shipping import Shipper
 from raydenoise.cluster.tasks import last_line, resources
@@ -52,6 +52,8 @@ class _Host:
     actor: Any
     runs: set[str] = field(default_factory=set)
     arrivals: list[str] = field(default_factory=list)
+    leaving: set[str] = field(default_factory=set)
+    """Runs that are to move to a newer actor when their round ends."""
     call: Any = None
 
 
@@ -70,6 +72,7 @@ class RayBackend:
         self._samples: dict[str, Any] = {}
         self._bytes: dict[str, int] = {}
         self._runs: dict[str, tuple[Run, list[Trial]]] = {}
+        self._unplaced: list[str] = []
         self._deaths: Counter[str] = Counter()
         self._calls: dict[Any, _Call] = {}
 
@@ -97,19 +100,16 @@ class RayBackend:
 
     def start(self, run: Run, history: Sequence[Trial]) -> None:
         self._runs[run.id] = (replace(run, scoring=self._shipper.packed(run.scoring)), [*history])
-        wanted = min(math.ceil(self.nodes.cpus / _CPUS_PER_ACTOR), _MOST_ACTORS)
-        host = min(self._hosts, key=lambda host: len(host.runs))
-        if host.runs and len(self._hosts) < wanted:
-            self._hosts.append(host := _Host(_new_actor()))
-        host.runs.add(run.id)
-        host.arrivals.append(run.id)
+        self._unplaced.append(run.id)
 
     def poll(self) -> list[Event]:
         self.nodes.look()
+        self._grow_with_the_cluster()
+        self._place_runs()
         for host in self._hosts:
             if host.runs and host.call is None:
                 arrivals = list(map(self._arrival, host.arrivals))
-                host.call = host.actor.exchange.remote(arrivals, self._capacity(host))
+                host.call = host.actor.exchange.remote(arrivals, host.leaving, self._capacity(host))
                 host.arrivals = []
         busy = {host.call: host for host in self._hosts if host.call is not None}
         waiting = [*busy, *self._calls]
@@ -126,6 +126,21 @@ class RayBackend:
             ray.kill(host.actor)
         for call in self._calls:
             ray.cancel(call)
+
+    def _grow_with_the_cluster(self) -> None:
+        wanted = min(math.ceil(self.nodes.cpus / _CPUS_PER_ACTOR), _MOST_ACTORS, len(self._runs))
+        if wanted > len(self._hosts):
+            fair_share = math.ceil(len(self._runs) / wanted)
+            for host in self._hosts:
+                host.leaving = set(sorted(host.runs)[fair_share:])
+            self._hosts += [_Host(_new_actor()) for _ in range(wanted - len(self._hosts))]
+
+    def _place_runs(self) -> None:
+        for run_id in self._unplaced:
+            host = min(self._hosts, key=lambda host: len(host.runs))
+            host.runs.add(run_id)
+            host.arrivals.append(run_id)
+        self._unplaced = []
 
     def _arrival(self, run_id: str) -> Arrival:
         run, history = self._runs[run_id]
@@ -159,13 +174,14 @@ class RayBackend:
 
     def _hear_from(self, host: _Host) -> list[Event]:
         call, host.call = host.call, None
-        events: list[Event]
         try:
-            events, warnings = ray.get(call)
-            notices.show(warnings)
+            news: News = ray.get(call)
         except ray.exceptions.RayError as error:
-            events = self._replace_actor(host, last_line(error))
-        for event in events:
+            news = News(self._replace_actor(host, last_line(error)), [], [])
+        notices.show(news.warnings)
+        host.runs.difference_update(news.departed)
+        self._unplaced += news.departed
+        for event in news.events:
             assert not isinstance(event, Answered)
             self._deaths.pop(event.run, None)
             if isinstance(event, Advanced) and not event.trials[-1].final:
@@ -173,7 +189,8 @@ class RayBackend:
             else:
                 host.runs.remove(event.run)
                 del self._runs[event.run]
-        return events
+        host.leaving &= host.runs
+        return news.events
 
     def _replace_actor(self, host: _Host, cause: str) -> list[Event]:
         """Ray's own restart would reset the actor's state without a word, so replay rebuilds it."""

@@ -26,6 +26,8 @@ class Arrival(NamedTuple):
 class News(NamedTuple):
     events: list[Event]
     warnings: list[str]
+    departed: list[str]
+    """Runs that were asked to leave, and have. Their last round is among the events."""
 
 
 class Populations:
@@ -41,22 +43,25 @@ class Populations:
         self._searches: dict[str, tuple[Arrival, Rounds[None]]] = {}
         self._trials: defaultdict[str, list[Trial]] = defaultdict(list)
         self._abandoned: list[Abandoned] = []
+        self._leaving: set[str] = set()
+        self._departed: list[str] = []
         self._lock = threading.Lock()
         self._run_ended = threading.Event()
         self._failure: Future[None] = Future()
         threading.Thread(target=self._work, daemon=True).start()
 
-    def exchange(self, arrivals: list[Arrival], capacity: Capacity) -> News:
+    def exchange(self, arrivals: list[Arrival], leaving: set[str], capacity: Capacity) -> News:
         """Answers after a moment, or as soon as there is room for another run."""
-        self._inbox.put(partial(self._admit, arrivals, capacity))
+        self._inbox.put(partial(self._admit, arrivals, leaving, capacity))
         self._run_ended.wait(_SECONDS_PER_EXCHANGE)
         if self._failure.done():
             self._failure.result()
         with self._lock:
             self._run_ended.clear()
             events: list[Event] = [Advanced(*item) for item in self._trials.items()]
-            news = News(events + self._abandoned, self._dispatcher.warnings)
+            news = News(events + self._abandoned, self._dispatcher.warnings, self._departed)
             self._trials, self._abandoned, self._dispatcher.warnings = defaultdict(list), [], []
+            self._departed = []
         return news
 
     def _work(self) -> None:
@@ -75,8 +80,8 @@ class Populations:
         except BaseException as error:
             self._failure.set_exception(error)
 
-    def _admit(self, arrivals: list[Arrival], capacity: Capacity) -> list[Order]:
-        self._capacity = capacity
+    def _admit(self, arrivals: list[Arrival], leaving: set[str], capacity: Capacity) -> list[Order]:
+        self._leaving, self._capacity = leaving, capacity
         for arrival in arrivals:
             self._searches[arrival.run.id] = (arrival, search(arrival.run, arrival.history))
             self._step(arrival.run.id, None)
@@ -92,8 +97,10 @@ class Populations:
             return self._abandon(run_id, f"its optimizer raised {type(error).__name__}: {error}")
         if trials:
             self._trials[run_id] += trials
-        if jobs:
+        if jobs and run_id not in self._leaving:
             return self._dispatcher.order(run_id, jobs, arrival.samples)
+        if jobs:
+            self._departed.append(run_id)
         return self._forget(run_id)
 
     def _abandon(self, run_id: str, reason: str) -> None:

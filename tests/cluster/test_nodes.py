@@ -3,6 +3,7 @@
 import logging
 import subprocess
 import sys
+from collections import defaultdict
 
 import psutil
 import pytest
@@ -68,8 +69,7 @@ def test_a_head_without_cpus_waits_for_a_stated_time(cluster, tmp_path, monkeypa
     assert not ray.is_initialized()
 
 
-def test_nodes_that_join_later_are_used(cluster, tmp_path, monkeypatch):
-    monkeypatch.setattr(backend, "_CPUS_PER_ACTOR", 1)
+def test_nodes_that_join_later_are_used(cluster, tmp_path):
     study = located_study(tmp_path, images=12, budget=10, pause=0.01)
     added = []
 
@@ -83,6 +83,43 @@ def test_nodes_that_join_later_are_used(cluster, tmp_path, monkeypatch):
     finished = rd.run_study(study, tmp_path / "out", address=cluster.address, on_progress=grow)
     assert len(finished.trials) == 240 and not finished.failures
     assert set(visits(tmp_path)) == set(added) and len(added) == 2
+
+
+def test_runs_under_way_move_to_the_actors_of_a_grown_cluster(cluster, tmp_path, monkeypatch):
+    code = f"""
+import os
+
+def dawdling(image, weight, pause):
+    time.sleep(0.1 * os.path.exists({str(tmp_path / "slowly")!r}))
+    return image * weight
+"""
+    keys = {"images": 1, "repeats": 2, "budget": 400}
+    study = rig.cheap_study(tmp_path, code=code, denoiser={"function": "own:dawdling"}, **keys)
+    rig.run_in_process(study, tmp_path / "calm")
+    hosts_of, hear_from = defaultdict(set), backend.RayBackend._hear_from
+
+    def overhear(self, host):
+        events = hear_from(self, host)
+        for event in events:
+            hosts_of[event.run].add(host)
+        return events
+
+    def moved():
+        return sum(len(hosts) == 2 for hosts in hosts_of.values())
+
+    def grow(progress):
+        if len(hosts_of) == 4 and len(cluster.worker_nodes) == 1:
+            rig.add_node(cluster, wait=False)
+        if moved() == 2:
+            (tmp_path / "slowly").unlink(missing_ok=True)
+
+    monkeypatch.setattr(backend, "_CPUS_PER_ACTOR", 1)
+    monkeypatch.setattr(backend.RayBackend, "_hear_from", overhear)
+    (tmp_path / "slowly").touch()
+    rig.add_node(cluster)
+    rd.run_study(study, tmp_path / "out", address=cluster.address, on_progress=grow)
+    assert moved() == 2
+    assert rig.plain_rows(tmp_path / "out").equals(rig.plain_rows(tmp_path / "calm"))
 
 
 def test_nodes_with_other_versions_are_named(cluster, tmp_path, monkeypatch, caplog):
