@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -68,11 +69,8 @@ def nlm(
     if on_gpu:
         _deliver_from_gpu(source, units, setting, target)
         return result
-    blocks = _blocks(source, setting)
-    spare = max(1, threads // len(blocks))
-    thread_map(
-        lambda block: _deliver(source, units, setting, block, target, spare), blocks, threads
-    )
+    deliver = partial(_deliver, source, units, setting, target=target, workers=threads)
+    thread_map(deliver, _blocks(source, setting), threads)
     return result
 
 

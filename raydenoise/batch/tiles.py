@@ -36,11 +36,9 @@ class _DenoiseTiles:
     workers: int
 
     def __call__(self, tiles: Sequence[tuple[Array, Box]]) -> list[Array]:
-        threads = max(1, self.workers // len(tiles))
-
         def denoised(tile: tuple[Array, Box]) -> Array:
             block, kept = tile
-            return self.setting.apply(block, channel_axis=0, workers=threads)[kept]
+            return self.setting.apply(block, channel_axis=0, workers=self.workers)[kept]
 
         return thread_map(denoised, tiles, self.workers)
 

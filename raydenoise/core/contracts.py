@@ -97,7 +97,7 @@ class Scorer(Protocol):
 class Stack(Protocol):
     """Results that stay on a GPU. Each method gives one sum for each of them.
 
-    The first two are those of `kernels.metrics`. The planes that they are given stay on the GPU
+    They are those of `kernels.metrics`. The planes that they are given stay on the GPU
     too, so a scorer should pass the same, unchanged arrays each time.
     """
 

@@ -22,6 +22,10 @@ def users_view(planes: Planes, units: Units, channel_axis: int | None) -> Array:
     )
 
 
+def users_functions(*denoisers_and_objectives: object) -> list[Callable[..., Any]]:
+    return [part.function for part in denoisers_and_objectives if hasattr(part, "function")]
+
+
 def describe(function: Callable[..., Any]) -> dict[str, str]:
     """A function's name and a hash of its source, so that a run folder notices an edit."""
     source = ""

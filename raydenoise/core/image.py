@@ -12,6 +12,9 @@ from raydenoise.core.errors import InputError, require_integer
 Array = NDArray[Any]
 Planes = NDArray[np.float32]
 """Finite, C-contiguous working values with the axes (channel, z, y, x). May be read-only."""
+Limits = tuple[float, float]
+"""What rounded values are clipped to. `UNROUNDED` leaves them as they are."""
+UNROUNDED = (0.0, 0.0)
 
 # Squares of larger working values would overflow float32. Only no-data markers are that far out.
 _LARGEST_WORKING_VALUE = 1e15
@@ -89,6 +92,12 @@ class Units:
             return 0.0, 1.0
         limits = np.iinfo(self.dtype)
         return limits.min - self.offset, limits.max - self.offset
+
+    @property
+    def limits(self) -> Limits:
+        """The same, as kernels take them."""
+        low, high = self.integer_limits or UNROUNDED
+        return float(low), float(high)
 
     def to_working(self, values: Array) -> Planes:
         """NaN and infinities pass through; `Image.of` mends them."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from raydenoise.core.contracts import Accelerator, Denoiser, Objective, Optimizer, Score
+from raydenoise.core.functions import users_functions
 from raydenoise.core.noise import NoiseModel
 from raydenoise.core.space import Params, Space
 
@@ -45,6 +46,11 @@ class Scoring:
     @property
     def device(self) -> str:
         return "cuda" if self.accelerator else "cpu"
+
+    @property
+    def is_thread_safe(self) -> bool:
+        """Nothing says that of a user's function, and a GPU is selected for one thread only."""
+        return not (self.accelerator or users_functions(self.denoiser, self.objective))
 
     def on_gpu(self, accelerator: Accelerator) -> "Scoring":
         return replace(

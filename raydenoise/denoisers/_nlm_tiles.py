@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from raydenoise import kernels
 from raydenoise.core.errors import (
     InputError,
     require_integer,
@@ -19,9 +20,7 @@ from raydenoise.core.errors import (
 from raydenoise.core.image import Image, Planes
 from raydenoise.core.space import Params
 from raydenoise.core.threads import thread_map
-from raydenoise.kernels.nlm import Triple, filter_tile
-from raydenoise.kernels.rows import LONGEST_WINDOW
-from raydenoise.kernels.simd import LANES
+from raydenoise.kernels.sizes import LANES, LONGEST_WINDOW, Triple
 
 LARGEST_PATCH = LONGEST_WINDOW
 LARGEST_DISTANCE = 100
@@ -123,7 +122,7 @@ def denoise_box(
 
     def denoise_tile(job: tuple[int, Box]) -> None:
         first, ((z, y, x), shape) = job
-        filter_tile(
+        kernels.nlm.filter_tile(
             image.planes[first : first + joint],
             (front + z, top + y, left + x),
             shape,

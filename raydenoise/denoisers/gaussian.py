@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+from raydenoise import kernels
 from raydenoise.core.contracts import Situation
 from raydenoise.core.errors import InputError, require_known, require_number
 from raydenoise.core.image import Image, Planes
@@ -40,15 +41,9 @@ class Gaussian:
     def denoise(
         self, image: Image, noise: NoiseModel, batch: Sequence[Params], workers: int = 1
     ) -> Iterator[tuple[int, Planes]]:
-        from scipy.ndimage import gaussian_filter
-
-        axes = [axis for axis in (1, 2, 3) if image.planes.shape[axis] > 1]
         for index, params in enumerate(batch):
             width, radius = params["width"], self.reach(params)
-            yield (
-                index,
-                gaussian_filter(image.planes, width, mode="mirror", radius=radius, axes=axes),
-            )
+            yield index, kernels.filters.blurred(image.planes, width, radius, "reflect", True)
 
 
 DENOISER = Gaussian

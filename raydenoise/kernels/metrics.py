@@ -1,20 +1,17 @@
-"""The sums behind PSNR and SSIM, of a result as it will be once rounded and clipped."""
+"""The sums behind the scores, of a result as it will be once rounded and clipped."""
 
 from collections.abc import Callable
 from functools import cache
 
 from numba import types
 
-from raydenoise.core.image import Array, Planes
+from raydenoise.core.image import Array, Limits, Planes
 from raydenoise.kernels import simd
 from raydenoise.kernels.compiling import kernel, reads, step, writes
 from raydenoise.kernels.rows import no_history, sliding_sum, sum_ring
-from raydenoise.kernels.scratch import scratch, whole_vectors
-from raydenoise.kernels.simd import LANES, Vector
-
-Limits = tuple[float, float]
-"""What rounded values are clipped to. `UNROUNDED` leaves them as they are."""
-UNROUNDED = (0.0, 0.0)
+from raydenoise.kernels.scratch import scratch
+from raydenoise.kernels.simd import Vector
+from raydenoise.kernels.sizes import LANES, whole_vectors
 
 _PAIR = types.UniTuple(types.float64, 2)
 # Longer float32 sums would lose digits.
@@ -45,6 +42,25 @@ def squared_error(result: Planes, reference: Planes, limits: Limits) -> float:
     return total
 
 
+@kernel(reads(4), reads(4), reads(4))
+def response(result: Planes, probed: Planes, step: Planes) -> float:
+    """Σ step × (probed − result)."""
+    total = 0.0
+    for block in range(0, result.size, _BLOCK):
+        sums = simd.spread(0)
+        for i in range(block, min(block + _BLOCK, result.size), LANES):
+            left = result.size - i
+            change = simd.load_first(probed, i, left) - simd.load_first(result, i, left)
+            sums = simd.fma(simd.load_first(step, i, left), change, sums)
+        total += simd.total(sums)
+    return total
+
+
+def ssim_constants(data_range: float, count: int) -> tuple[float, float]:
+    """For windows of `count` pixels. Scaling the second equals using sample variances."""
+    return (0.01 * data_range) ** 2, (0.03 * data_range) ** 2 * max(count - 1, 1) / count
+
+
 def dissimilarity(
     result: Planes,
     reference: Planes,
@@ -65,12 +81,13 @@ def dissimilarity(
     rows = window * (1 + height * (depth > 1))
     with scratch(3 * whole_vectors(width) * rows) as memory:
         add_up = _dissimilarity_kernel(window, depth > 1)
-        return add_up(result, reference, means, memory, limits, (centre, zero), data_range)
+        constants = ssim_constants(data_range, window ** (2 + (depth > 1)))
+        return add_up(result, reference, means, memory, limits, (centre, zero), constants)
 
 
 @cache
 def _dissimilarity_kernel(window: int, is_volume: bool) -> Callable[..., float]:
-    arguments = (reads(4), reads(4), reads(4), writes(1), _PAIR, _PAIR, types.float64)
+    arguments = (reads(4), reads(4), reads(4), writes(1), _PAIR, _PAIR, _PAIR)
     count = window ** (2 + is_volume)
 
     @kernel(*arguments, variant=f"-{window}-{2 + is_volume}d")
@@ -81,7 +98,7 @@ def _dissimilarity_kernel(window: int, is_volume: bool) -> Callable[..., float]:
         memory: Array,
         limits: Limits,
         levels: tuple[float, float],
-        data_range: float,
+        constants: tuple[float, float],
     ) -> float:
         channels, depth, height, width = result.shape
         centre, zero = levels
@@ -113,7 +130,7 @@ def _dissimilarity_kernel(window: int, is_volume: bool) -> Callable[..., float]:
                     sum_ring(memory, ring + 3 * x + LANES, stride, newest, window),
                     sum_ring(memory, ring + 3 * x + 2 * LANES, stride, newest, window),
                 )
-                loss = _window_loss(moments, mean, count, centre - zero, data_range)
+                loss = _window_loss(moments, mean, count, centre - zero, constants)
                 losses += simd.where(mean == mean, loss, 0)
             total += simd.total(losses)
         return total
@@ -153,7 +170,7 @@ def _window_loss(
     mean: Vector,
     count: int,
     level: float,
-    data_range: float,
+    constants: tuple[float, float],
 ) -> Vector:
     """1 − SSIM. Its two factors are written as 1 − a ratio, which float32 keeps precise."""
     bias = moments[0] * (1 / count)
@@ -161,8 +178,7 @@ def _window_loss(
     error_variance = moments[1] * (1 / count) - bias * bias
     variances = moments[2] * (1 / count) - simd.fma(mean, mean, our_mean * our_mean)
     mean, our_mean = mean + level, our_mean + level
-    brightness = simd.fma(mean, mean, simd.fma(our_mean, our_mean, (0.01 * data_range) ** 2))
-    # Scaling the constant equals using sample variances, as scikit-image does.
-    contrast = simd.maximum(variances, 0) + (0.03 * data_range) ** 2 * max(count - 1, 1) / count
+    brightness = simd.fma(mean, mean, simd.fma(our_mean, our_mean, constants[0]))
+    contrast = simd.maximum(variances, 0) + constants[1]
     luminance, structure = bias * bias / brightness, error_variance / contrast
     return simd.fma(1 - luminance, structure, luminance)

@@ -11,8 +11,8 @@ from raydenoise.kernels.nlm_layout import LAYOUT, Layout, lay_out, row_start
 from raydenoise.kernels.nlm_pairs import decay_for, offset_pairs, pair_kernel
 from raydenoise.kernels.rows import steps
 from raydenoise.kernels.scratch import scratch
+from raydenoise.kernels.sizes import Triple
 
-Triple = tuple[int, int, int]
 # Sums start here and not at 0, where tiny weights would make them denormal, which is slow.
 _EMPTY_SUM = 2.0**-100
 

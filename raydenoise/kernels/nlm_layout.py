@@ -8,8 +8,7 @@ from numba import types
 
 from raydenoise.kernels.compiling import step
 from raydenoise.kernels.readers import MOST_KEPT_ROWS
-from raydenoise.kernels.scratch import whole_vectors
-from raydenoise.kernels.simd import LANES
+from raydenoise.kernels.sizes import LANES, whole_vectors
 
 
 class Layout(NamedTuple):

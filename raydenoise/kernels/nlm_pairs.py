@@ -15,7 +15,8 @@ from raydenoise.kernels.compiling import kernel, reads, step, writes
 from raydenoise.kernels.nlm_layout import LAYOUT, Layout, row_start, usual_channel
 from raydenoise.kernels.readers import read, reader
 from raydenoise.kernels.rows import next_slot, no_history, sliding_sum, steps, sum_ring
-from raydenoise.kernels.simd import LANES, Vector
+from raydenoise.kernels.simd import Vector
+from raydenoise.kernels.sizes import LANES
 
 Decay = tuple[float, float]
 """The slope and intercept that turn a patch's sum of squares into a weight's exponent."""

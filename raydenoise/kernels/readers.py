@@ -14,7 +14,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 from raydenoise.kernels import simd
-from raydenoise.kernels.simd import FLOATS, INTEGERS, LANES
+from raydenoise.kernels.simd import FLOATS, INTEGERS
+from raydenoise.kernels.sizes import LANES
 
 MOST_KEPT_ROWS = 4
 

@@ -9,10 +9,10 @@ from numba.core.imputils import RefType, iternext_impl
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
 from raydenoise.kernels.compiling import step
-from raydenoise.kernels.simd import FLOATS, INTEGERS, LANES, address, vector
+from raydenoise.kernels.simd import FLOATS, INTEGERS, address, vector
+from raydenoise.kernels.sizes import LANES, LONGEST_WINDOW
 
 _history = types.UniTuple(vector, 8)
-LONGEST_WINDOW = 31
 
 
 @intrinsic

@@ -7,14 +7,10 @@ from contextlib import contextmanager
 import numpy as np
 from numpy.typing import NDArray
 
-from raydenoise.kernels.simd import LANES
+from raydenoise.kernels.sizes import LANES
 
 _LARGEST_KEPT = 2**22
 _returned: deque[NDArray[np.float32]] = deque(maxlen=16)
-
-
-def whole_vectors(count: int) -> int:
-    return -(-count // LANES) * LANES
 
 
 def aligned_zeros(count: int) -> NDArray[np.float32]:

@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES = 16
+from raydenoise.kernels.sizes import LANES
 
 Vector = Any
 Mask = Any

@@ -83,17 +83,6 @@ def lively(blocks: Array) -> Array:
     return np.asarray(moving & (still <= 0.1 + 2 * np.median(still[moving])))
 
 
-def constant_areas(planes: Array) -> Array:
-    """Where an image is saturated or padded: the same value over more than a block."""
-    from scipy.ndimage import maximum_filter, minimum_filter
-
-    level = np.ones(planes.shape, bool)
-    level[:, :, 1:] = planes[:, :, 1:] == planes[:, :, :-1]
-    level[..., 1:] &= planes[..., 1:] == planes[..., :-1]
-    inside = minimum_filter(level, SIDE + 1, axes=(2, 3))
-    return np.asarray(maximum_filter(inside, SIDE + 1, axes=(2, 3)))
-
-
 @dataclass(frozen=True)
 class Powers:
     """The coefficients of a block fall in two halves, like the squares of a chessboard.

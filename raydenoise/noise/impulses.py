@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from raydenoise import kernels
 from raydenoise.core.image import Array, Image, Planes
 
 _PASSES = 3
@@ -47,11 +48,10 @@ def _cleaned(plane: Planes) -> Planes:
 
 def _isolated(plane: Planes, least_spread: float) -> Array:
     """Pixels far from all their neighbours but one, which a line or an edge is not."""
-    from scipy.ndimage import uniform_filter
-
     around = np.sort(_neighbours(plane), axis=0)
     # The spread of the middle neighbours, which a few impulses among them do not widen.
-    spread = uniform_filter(np.sort(_neighbours(around[5] - around[2]), axis=0)[3], 5)
+    spread = np.sort(_neighbours(around[5] - around[2]), axis=0)[3]
+    spread = kernels.filters.local_means(spread[None, None], 5)[0, 0]
     spread = np.maximum(spread, (around[4] - around[3]) / 2).clip(least_spread)
     return np.asarray(np.sort(np.abs(around - plane), axis=0)[1] > _LEAST_SPREADS * spread)
 

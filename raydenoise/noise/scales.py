@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from raydenoise import kernels
 from raydenoise.core.image import Planes
 
 # The coarse result replaces only frequencies well below those that halving aliases.
@@ -20,9 +21,6 @@ def halved(planes: Planes) -> Planes:
 
 def blended(fine: Planes, coarse: Planes) -> Planes:
     """`fine`, with the low frequencies of a result for the `halved` image."""
-    from scipy.ndimage import gaussian_filter
-
     missed = ((coarse - halved(fine)) / 2).repeat(2, axis=2).repeat(2, axis=3)
     missed = missed[:, :, : fine.shape[2], : fine.shape[3]]
-    smooth: Planes = gaussian_filter(missed, _BLEND_WIDTH, radius=_BLEND_RADIUS, axes=(2, 3))
-    return fine + smooth
+    return fine + kernels.filters.blurred(missed, _BLEND_WIDTH, _BLEND_RADIUS, "symmetric", False)

@@ -1,13 +1,16 @@
 """Variance stabilising for any noise curve. For shot noise it is Anscombe's transform."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
+from raydenoise import kernels
 from raydenoise.core.image import Array, Image, Planes, Units
 from raydenoise.core.noise import FREQUENCIES, NoiseModel
-from raydenoise.noise.blocks import constant_areas, cosine_basis
+from raydenoise.noise.blocks import cosine_basis
+from raydenoise.noise.flat_areas import constant_areas
 
 REACH = 64
 """How far, in pixels, the inverse looks."""
@@ -18,9 +21,12 @@ _MARGIN_IN_SIGMAS = 6
 
 
 class Stabiliser:
-    """Maps one channel's working values so that their noise is the model's `sigma` everywhere."""
+    """Maps one channel's working values so that their noise is the model's `sigma` everywhere.
 
-    def __init__(self, noise: NoiseModel, channel: int, units: Units) -> None:
+    The values on both sides are `gain` times as large as that channel's.
+    """
+
+    def __init__(self, noise: NoiseModel, channel: int, units: Units, gain: float = 1) -> None:
         levels, sigmas = noise.curves[channel]
         if len(levels) == 1:
             levels = (units.offset,)
@@ -30,24 +36,23 @@ class Stabiliser:
         steps = np.sin(np.linspace(0, np.pi / 2, _POINTS // len(knots) + 2)) ** 2
         brightness = np.unique(knots[:-1, None] + np.diff(knots)[:, None] * steps[:-1])
         spread = noise.sigma_at(channel, brightness)
-        self._values = (brightness - units.offset) / units.scale
+        values = (brightness - units.offset) / units.scale
         slopes = 2 * noise.sigma / (spread[1:] + spread[:-1])
-        self._stable = np.append(0, np.cumsum(slopes * np.diff(self._values)))
+        stable = np.append(0, np.cumsum(slopes * np.diff(values)))
         draws, weights = hermegauss(15)
-        noisy = self._values[:, None] + spread[:, None] / units.scale * draws
-        expected = _mapped(noisy, self._values, self._stable) @ (weights / weights.sum())
-        self._expected = np.maximum.accumulate(expected)
+        noisy = values[:, None] + spread[:, None] / units.scale * draws
+        expected = _mapped(noisy, values, stable) @ (weights / weights.sum())
+        polyline = kernels.filters.Polyline
+        self.forward = polyline(gain * values, gain * stable)
+        self.inverse = polyline(gain * np.maximum.accumulate(expected), gain * values)
+        """To the clean value whose noisy copies average to a result; the plain one is biased."""
 
-    def forward(self, values: Planes) -> Planes:
-        return _mapped(values, self._values, self._stable).astype(np.float32)
 
-    def inverse(self, denoised: Planes) -> Planes:
-        """The clean value whose noisy copies average to `denoised`: the plain inverse is biased."""
-        return _mapped(denoised, self._expected, self._values).astype(np.float32)
+_stabiliser = lru_cache(maxsize=64)(Stabiliser)
 
 
 def _mapped(x: Array, known_x: Array, known_y: Array) -> Array:
-    """Linear interpolation that carries on straight past both ends."""
+    """As a `Polyline`, in float64."""
     first, last = (
         (known_y[i] - known_y[j]) / (known_x[i] - known_x[j]) for i, j in ((1, 0), (-1, -2))
     )
@@ -79,31 +84,31 @@ class Equaliser:
             self._mixing = (cosine_basis(len(peaks)) / gains).astype(np.float32)
             self.spectra /= gains[..., None]
             stabilised = stabilised[:1]
-        self._stabilisers = [Stabiliser(noise, channel, image.units) for channel in stabilised]
-        self._mean_gain = np.float32(math.sqrt(len(self._channels) / len(stabilised)))
+        gain = math.sqrt(len(self._channels) / len(stabilised))
+        self._stabilisers = [_stabiliser(noise, c, image.units, gain) for c in stabilised]
+        self._is_all_noisy = len(self._channels) == len(image.planes)
+        self._noisy = image.planes if self._is_all_noisy else image.planes[self._channels]
 
     def forward(self) -> Planes:
         """Channels that have no noise are left out."""
-        equal = self._source[self._channels]
-        if self._mixing is not None:
-            equal = np.tensordot(self._mixing, equal, 1)
+        noisy, mixing = self._noisy, self._mixing
+        equal = noisy.copy() if mixing is None else kernels.filters.mixed(mixing, noisy)
         for plane, stabiliser in zip(equal, self._stabilisers, strict=False):
-            plane[...] = stabiliser.forward(plane / self._mean_gain) * self._mean_gain
+            stabiliser.forward(plane, out=plane)
         return equal
 
     def inverse(self, denoised: Planes) -> Planes:
-        from scipy.ndimage import uniform_filter
-
-        result: Array = denoised.copy()
+        filters, result = kernels.filters, denoised.copy()
         for plane, stabiliser in zip(result, self._stabilisers, strict=False):
-            plane[...] = stabiliser.inverse(plane / self._mean_gain) * self._mean_gain
+            stabiliser.inverse(plane, out=plane)
         if self._mixing is not None:
-            result = np.tensordot(np.linalg.inv(self._mixing), result, 1)
+            result = filters.mixed(np.linalg.inv(self._mixing), result)
         # Skewed noise leaves a bias that no curve predicts. Give each area its light back.
-        lost: Array = self._source[self._channels] - result
-        for _ in range(2):
-            lost = uniform_filter(lost, REACH + 1, axes=(2, 3))
-        restored = self._source.copy()
-        restored[self._channels] = result + lost
-        np.copyto(restored, self._source, where=self._constant)
-        return restored
+        result += filters.local_means(
+            filters.local_means(self._noisy - result, REACH + 1), REACH + 1
+        )
+        if not self._is_all_noisy:
+            result, changed = self._source.copy(), result
+            result[self._channels] = changed
+        np.copyto(result, self._source, where=self._constant)
+        return result

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from raydenoise import kernels
 from raydenoise.core.image import Array, Image, Planes
 from raydenoise.core.noise import FREQUENCIES, NoiseModel, Table
 from raydenoise.noise.blocks import cosine_basis
@@ -58,7 +59,7 @@ def draw(noise: NoiseModel, image: Image, rng: np.random.Generator) -> Planes:
         gains = np.array([amplitudes(table, *planes.shape[2:]) for table in noise.spectra])
         drawn[noisy] = idctn(drawn[noisy] * gains[:, None], axes=(2, 3), norm="ortho")
     if noise.links_channels:
-        drawn[noisy] = np.tensordot(cosine_basis(len(noisy)).T, drawn[noisy], 1)
+        drawn[noisy] = kernels.filters.mixed(cosine_basis(len(noisy)).T, drawn[noisy])
         planes = np.broadcast_to(planes[noisy].mean(axis=0), planes.shape)
     for channel, brightness in enumerate(planes):
         drawn[channel] *= noise.sigma_at(channel, units.to_values(brightness)) / units.scale
@@ -71,17 +72,18 @@ def limited_to(drawn: Planes, planes: Planes, slack: float) -> Planes:
     A camera wipes the noise from some flat areas, which one level for each brightness cannot say.
     `slack` allows for chance.
     """
-    from scipy.ndimage import uniform_filter
-
-    basis = cosine_basis(len(planes))
+    basis, local_means, mixed = (
+        cosine_basis(len(planes)),
+        kernels.filters.local_means,
+        kernels.filters.mixed,
+    )
 
     def activity(modes: Array) -> Array:
-        detail = modes - uniform_filter(modes, _DETAIL_SIDE, axes=(2, 3))
-        return np.asarray(uniform_filter(detail * detail, _AREA_SIDE, axes=(2, 3)))
+        return local_means(np.square(modes - local_means(modes, _DETAIL_SIDE)), _AREA_SIDE)
 
-    modes = np.tensordot(basis, drawn, 1)
-    room = slack * activity(np.tensordot(basis, planes, 1)) / np.maximum(activity(modes), 1e-20)
-    return np.asarray(np.tensordot(basis.T, modes * np.sqrt(np.clip(room, 0, 1)), 1), np.float32)
+    modes = mixed(basis, drawn)
+    room = slack * activity(mixed(basis, planes)) / np.maximum(activity(modes), 1e-20)
+    return mixed(basis.T, modes * np.sqrt(np.clip(room, 0, 1)))
 
 
 @lru_cache(maxsize=16)

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from raydenoise import kernels
 from raydenoise.core.contracts import Sample, Stack
 from raydenoise.core.errors import InputError, require_positive
 from raydenoise.core.image import Array, Image, Planes
-from raydenoise.kernels import metrics
-from raydenoise.kernels.scratch import whole_vectors
+from raydenoise.kernels.sizes import whole_vectors
 
 HIGHEST_PSNR = 200.0
 """What a perfect match scores, in dB."""
@@ -38,8 +38,7 @@ class Reference:
         self._units = noisy.units
         self._clean = clean.planes
         self._range = require_positive("data_range", sample.data_range) / noisy.units.scale
-        low, high = noisy.units.integer_limits or metrics.UNROUNDED
-        self._limits = float(low), float(high)
+        self._limits = noisy.units.limits
         self._require_shape(noisy.planes)
         dtype = noisy.units.dtype
         self._is_coarse = dtype.kind == "f" and dtype.itemsize <= (4 if noisy.units.offset else 2)
@@ -58,15 +57,17 @@ class Reference:
         return not self._is_coarse
 
     def psnr(self, denoised: Planes) -> float:
-        stored = self._stored(denoised)
-        return self._decibels(metrics.squared_error(stored, self._clean_or_nan, self._limits))
+        error = kernels.metrics.squared_error(
+            self._stored(denoised), self._clean_or_nan, self._limits
+        )
+        return self._decibels(error)
 
     def psnrs(self, denoised: Stack) -> list[float]:
         return list(map(self._decibels, denoised.squared_errors(self._clean_or_nan, self._limits)))
 
     def ssim(self, denoised: Planes) -> float:
         """With scikit-image's defaults. Where no valid window of 7 fits, the largest odd one."""
-        loss = metrics.dissimilarity(self._stored(denoised), **self._ssim_arguments)
+        loss = kernels.metrics.dissimilarity(self._stored(denoised), **self._ssim_arguments)
         return 1 - loss / self._windows.number
 
     def ssims(self, denoised: Stack) -> list[float]:

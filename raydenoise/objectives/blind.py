@@ -12,12 +12,12 @@ from typing import ClassVar
 
 import numpy as np
 
+from raydenoise import kernels
 from raydenoise.core.contracts import Sample, Score, Scorer, Stack
 from raydenoise.core.image import Image, Planes
 from raydenoise.core.noise import NoiseModel
-from raydenoise.kernels.metrics import UNROUNDED
-from raydenoise.noise.blocks import constant_areas
 from raydenoise.noise.estimate import reason_to_leave_alone
+from raydenoise.noise.flat_areas import constant_areas
 from raydenoise.noise.synthesis import draw, is_from_a_camera, limited_to
 
 _PROBE_STEP = 0.1
@@ -50,21 +50,15 @@ class _Risk:
         self.probes = [noisy.with_planes(noisy.planes + step) for step in steps]
         # What float32 really added, so that leaving the image alone scores exactly 0.
         self._steps = [probe.planes - noisy.planes for probe in self.probes]
-        self._power = sum(_dot(step, step) for step in self._steps)
+        self._power = sum(float(np.square(step).sum(dtype=np.float64)) for step in self._steps)
 
     def score(self, denoised: Planes, probed: Sequence[Planes]) -> Score:
-        limits = self._noisy.units.integer_limits
-        received = denoised if limits is None else np.clip(np.rint(denoised), *limits)
-        change = received - self._noisy.planes
-        if self._noisy.valid is not None:
-            change *= self._noisy.valid
-        pairs = zip(self._steps, probed, strict=True)
-        responses = (_dot(step, result - denoised) for step, result in pairs)
-        return self._score(_dot(change, change), responses)
+        metrics, pairs = kernels.metrics, zip(probed, self._steps, strict=True)
+        removed = metrics.squared_error(denoised, self._noisy_or_nan, self._noisy.units.limits)
+        return self._score(removed, (metrics.response(denoised, *pair) for pair in pairs))
 
     def score_stack(self, denoised: Stack, probed: Sequence[Stack]) -> list[Score]:
-        limits = self._noisy.units.integer_limits or UNROUNDED
-        removed = denoised.squared_errors(self._noisy_or_nan, limits)
+        removed = denoised.squared_errors(self._noisy_or_nan, self._noisy.units.limits)
         responses = map(denoised.responses, probed, self._steps)
         return [self._score(first, rest) for first, *rest in zip(removed, *responses, strict=True)]
 
@@ -86,10 +80,6 @@ def _probe(noisy: Image, noise: NoiseModel, rng: np.random.Generator) -> Planes:
     probe = limited_to(draw(noise, noisy, rng), noisy.planes, slack)
     probe[constant_areas(noisy.planes)] = 0
     return probe if noisy.valid is None else probe * noisy.valid
-
-
-def _dot(a: Planes, b: Planes) -> float:
-    return float(np.sum(a * b, dtype=np.float64))
 
 
 def _decibels(risk: float) -> float:

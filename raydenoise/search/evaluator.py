@@ -1,6 +1,7 @@
 """Turns jobs into outcomes. The same code runs in process and in a Ray task."""
 
 import math
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeGuard
@@ -11,6 +12,10 @@ from raydenoise.core.devices import DeviceError
 from raydenoise.core.image import Image
 from raydenoise.core.records import Job, Outcome
 from raydenoise.core.stopwatch import cpu_seconds
+from raydenoise.core.threads import thread_map
+
+# Jobs on fewer values mostly hold the GIL. Jobs on more would together take too much memory.
+_FEWEST_VALUES, _MOST_VALUES = 2**13, 2**21
 
 
 class _Bound(NamedTuple):
@@ -26,6 +31,18 @@ class Evaluator:
         self._samples = samples
         self._workers = workers
         self._bound: dict[tuple[str, str, float], _Bound] = {}
+        self._binding = threading.Lock()
+
+    def run_all(self, jobs: Sequence[Job]) -> list[list[Outcome]]:
+        """A small image has too few tiles to keep the threads busy, so its jobs share them."""
+        if self._workers == 1 or not all(map(self._gains_from_company, jobs)):
+            return [self.run(job) for job in jobs]
+        started = cpu_seconds()
+        answers = thread_map(self.run, jobs, self._workers)
+        # Each job was charged for the whole process while it ran.
+        charged = sum(outcome.cpu_seconds for outcomes in answers for outcome in outcomes)
+        share = (cpu_seconds() - started) / charged if charged else 1
+        return [[o._replace(cpu_seconds=share * o.cpu_seconds) for o in own] for own in answers]
 
     def run(self, job: Job) -> list[Outcome]:
         """One outcome for each setting. A setting that raises fails alone."""
@@ -42,6 +59,10 @@ class Evaluator:
         cost = (cpu_seconds() - started) / len(job.batch)
         return [Outcome(scores[index], None, cost) for index in range(len(job.batch))]
 
+    def _gains_from_company(self, job: Job) -> bool:
+        values = job.fidelity * self._samples[job.sample].noisy.planes.size
+        return job.scoring.is_thread_safe and _FEWEST_VALUES <= values <= _MOST_VALUES
+
     def _scores(self, job: Job) -> Iterator[tuple[int, Score]]:
         noisy, scorer, measure = self._bind(job)
         images, accelerator = (noisy, *scorer.probes), job.scoring.accelerator
@@ -55,21 +76,24 @@ class Evaluator:
             return
         denoiser, noise = accelerator or job.scoring.denoiser, job.scoring.noise
         passes = [denoiser.denoise(image, noise, job.batch, self._workers) for image in images]
-        for (index, denoised), *probed in zip(*passes, strict=True):
+        threads = self._workers if self._gains_from_company(job) else 1
+        for _ in job.batch:
+            (index, denoised), *probed = thread_map(next, passes, threads)
             score = _finite(scorer.score(denoised, [planes for _, planes in probed]))
             yield index, measure.score(denoised, [])._replace(loss=score.loss) if measure else score
 
     def _bind(self, job: Job) -> _Bound:
         scoring = job.scoring
         key = (scoring.key, job.sample, job.fidelity)
-        if key not in self._bound:
-            sample = at_fidelity(self._samples[job.sample], job.fidelity)
-            visible = sample if scoring.objective.needs_clean else replace(sample, clean=None)
-            self._bound[key] = _Bound(
-                sample.noisy,
-                scoring.objective.bind(visible, scoring.noise),
-                scoring.measure.bind(sample, scoring.noise) if scoring.measure else None,
-            )
+        with self._binding:
+            if key not in self._bound:
+                sample = at_fidelity(self._samples[job.sample], job.fidelity)
+                visible = sample if scoring.objective.needs_clean else replace(sample, clean=None)
+                self._bound[key] = _Bound(
+                    sample.noisy,
+                    scoring.objective.bind(visible, scoring.noise),
+                    scoring.measure.bind(sample, scoring.noise) if scoring.measure else None,
+                )
         return self._bound[key]
 
 

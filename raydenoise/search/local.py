@@ -20,7 +20,7 @@ def search_here(
     trials, jobs = next(rounds)
     while jobs:
         yield trials
-        trials, jobs = rounds.send([evaluator.run(job) for job in jobs])
+        trials, jobs = rounds.send(evaluator.run_all(jobs))
     yield trials
 
 

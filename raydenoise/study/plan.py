@@ -9,6 +9,7 @@ from typing import Any
 
 from raydenoise.core.devices import asks_for_gpu
 from raydenoise.core.errors import Problems
+from raydenoise.core.functions import users_functions
 from raydenoise.core.records import Needs
 from raydenoise.core.seeds import seed_from
 from raydenoise.study.cases import Case, Facts, dataset_cases
@@ -71,8 +72,7 @@ class Plan:
     @property
     def users_functions(self) -> list[Callable[..., Any]]:
         methods = {id(run.variant): run.variant.method for run in self.runs}.values()
-        parts = (part for method in methods for part in (method.denoiser, method.objective))
-        return [part.function for part in parts if hasattr(part, "function")]
+        return [f for method in methods for f in users_functions(method.denoiser, method.objective)]
 
 
 def plan_study(path: Path, device: str = "cpu") -> Plan:

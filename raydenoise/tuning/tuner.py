@@ -131,7 +131,7 @@ def tune(
     trials = searcher(request) if searcher else _search_in_process(request, threads)
     loss, winner = winning_evaluation(trials)
     setting = Setting(denoiser, json.loads(winner[0].params), model, impulses, device)
-    gain = None if callable(objective) else _gain(method, samples, model, winner)
+    gain = None if callable(objective) else _gain(request, loss, winner)
     return Tuning(setting, request, trials, winner, loss, gain, _reason(setting, samples))
 
 
@@ -210,15 +210,13 @@ def _noise_model(
     return NoiseModel.pooled([estimate(image) for image in images])
 
 
-def _gain(method: Method, samples: list[Sample], noise: NoiseModel, winner: list[Trial]) -> float:
+def _gain(request: Request, loss: float, winner: list[Trial]) -> float:
+    if request.is_blind:
+        return 0.0 - loss
     gains = []
-    for sample, trial in zip(samples, winner, strict=True):
-        scorer = method.objective.bind(sample, noise)
-        untouched = scorer.score(sample.noisy.planes, [probe.planes for probe in scorer.probes])
-        if untouched.psnr is None:
-            gains.append(untouched.loss - (trial.loss or 0.0))
-        else:
-            gains.append((trial.psnr or 0.0) - untouched.psnr)
+    for sample, trial in zip(request.samples, winner, strict=True):
+        scorer = catalog.objective("psnr").bind(sample, request.noise)
+        gains.append((trial.psnr or 0.0) + scorer.score(sample.noisy.planes, []).loss)
     return float(np.mean(gains))
 
 

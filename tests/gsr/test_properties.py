@@ -13,7 +13,7 @@ import raydenoise as rd
 from raydenoise.denoisers._gsr.penalties import PENALTIES, Shrinkage, fitted
 from raydenoise.kernels.gsr import matching, shrinking
 from raydenoise.kernels.gsr.patches import count_estimates
-from raydenoise.kernels.simd import LANES
+from raydenoise.kernels.sizes import LANES
 from tests.gsr import oracle
 
 quick = settings(max_examples=60, deadline=None, derandomize=True, database=None)

@@ -8,13 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from raydenoise import kernels
 from raydenoise.core.image import Planes
 from raydenoise.denoisers._gsr.channels import Channels
 from raydenoise.denoisers._gsr.penalties import fitted
 from raydenoise.denoisers._gsr.schedule import Iteration
-from raydenoise.kernels.gsr import matching, shrinking
-from raydenoise.kernels.gsr.patches import count_estimates
-from raydenoise.kernels.simd import LANES
+from raydenoise.kernels.sizes import LANES
 
 Corners = NDArray[np.intp]
 
@@ -64,7 +63,9 @@ class TileWork:
         self.corners = height - self.patch[0] + 1, width - self.patch[1] + 1
         candidates_in_a_corner = math.prod(min(iteration.radius + 1, n) for n in self.corners)
         self.members = min(iteration.group_size, candidates_in_a_corner)
-        self.weights = matching.distance_weights(iteration.radius, iteration.distance_weight)
+        self.weights = kernels.gsr.matching.distance_weights(
+            iteration.radius, iteration.distance_weight
+        )
         self.cost_floor = _COST_FLOOR * sigmas[0] ** 2
         pole, self.coefficients = fitted(iteration.shrinkage, iteration.degree)
         self.poles = [
@@ -88,8 +89,10 @@ class TileWork:
             return self._idle_buffers.pop()
         except IndexError:
             pixels = max(s.stop - s.start for s in self.stacks) * math.prod(self.patch)
-            shapes = shrinking.buffer_shapes(self.members, pixels, self.iteration.degree)
-            return _aligned([(matching.scratch_size(self.iteration.radius),), *shapes])
+            shapes = kernels.gsr.shrinking.buffer_shapes(
+                self.members, pixels, self.iteration.degree
+            )
+            return _aligned([(kernels.gsr.matching.scratch_size(self.iteration.radius),), *shapes])
 
     def __call__(self, references: tuple[Corners, Corners]) -> Estimates:
         rows, columns = references
@@ -98,7 +101,7 @@ class TileWork:
         bottom, right = rows[-1] + radius + self.patch[0], columns[-1] + radius + self.patch[1]
         source = self.planes[:, top:bottom, left:right]
         channels, height, width = source.shape
-        padded = height + matching.ROWS, (-(-width // LANES) + 1 | 1) * LANES
+        padded = height + kernels.gsr.matching.ROWS, (-(-width // LANES) + 1 | 1) * LANES
         tile = np.full((channels, *padded), np.inf, np.float32)
         tile[:, :height, :width] = source
         totals = np.zeros((channels + 1, *padded), np.float32)
@@ -109,7 +112,7 @@ class TileWork:
             guide[:, :height, :width] = _blurred(source[: self.matched], self.iteration.blur)
 
         buffers = scratch, *work = self._buffers()
-        matching.match(
+        kernels.gsr.matching.match(
             guide,
             (height - self.patch[0], width - self.patch[1]),
             rows - top,
@@ -121,9 +124,9 @@ class TileWork:
             groups,
         )
         for stack, pole in zip(self.stacks, self.poles, strict=True):
-            shrinking.shrink(
+            kernels.gsr.shrinking.shrink(
                 tile[stack], groups, self.patch, pole, self.coefficients, tuple(work), totals[stack]
             )
         self._idle_buffers.append(buffers)
-        count_estimates(groups, self.patch, totals[-1])
+        kernels.gsr.patches.count_estimates(groups, self.patch, totals[-1])
         return Estimates(top, left, totals[:, :height, :width])

@@ -15,7 +15,7 @@ from raydenoise.kernels.cuda import runtime
 from raydenoise.kernels.cuda.nlm import MOST_CHANNELS_PER_THREAD, ROWS
 from raydenoise.kernels.cuda.stack import Filter, Shape, Stack, Variant, filtered
 from raydenoise.kernels.nlm import filter_tile
-from raydenoise.kernels.scratch import whole_vectors
+from raydenoise.kernels.sizes import whole_vectors
 
 _H = 20.0
 
@@ -37,7 +37,7 @@ def check_sums() -> None:
     _require_close("PSNR", stack.squared_errors(reference, limits), expected, 1e-5 * max(expected))
 
     probed = Stack(runtime.upload(2 * results), stack.count, stack.shape)
-    products = (results * reference).sum(axis=(1, 2, 3, 4), dtype=np.float64)
+    products = [metrics.response(result, 2 * result, reference) for result in results]
     _require_close("blind", stack.responses(probed, reference), products, 1e-5 * products[0])
 
     means = np.full((1, 1, 9, whole_vectors(130)), np.nan, np.float32)

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from raydenoise.core.image import Array, Planes
+from raydenoise.core.image import Array, Limits, Planes
 from raydenoise.kernels.cuda import nlm, runtime, sums
 from raydenoise.kernels.cuda.nlm import MOST_CHANNELS_PER_THREAD, ROWS
 from raydenoise.kernels.cuda.runtime import THREADS, DeviceArray, blocks_for
-from raydenoise.kernels.metrics import Limits
+from raydenoise.kernels.metrics import ssim_constants
 
 Shape = tuple[int, ...]
 Region = tuple[slice, slice, slice]
@@ -81,9 +81,7 @@ class Stack:
     ) -> list[float]:
         _, depth, height, width = self.shape
         windows = sums.Windows(window, window if depth > 1 else 1, height, width, means.shape[3])
-        count = windows.depth * window**2
-        # Scaling the constant equals using sample variances, as scikit-image does.
-        constants = (0.01 * data_range) ** 2, (0.03 * data_range) ** 2 * max(count - 1, 1) / count
+        constants = ssim_constants(data_range, windows.depth * window**2)
         return self._sums(
             *(sums.dissimilarities, self._beside(reference), runtime.resident(means), windows),
             *(_singles(*limits), _singles(centre, centre - zero), _singles(*constants)),

@@ -7,7 +7,8 @@ from numba import types
 
 from raydenoise.kernels.compiling import kernel, reads, step, writes
 from raydenoise.kernels.gsr.vectors import BLOCK, Registers, compress, float_with_bits, registers
-from raydenoise.kernels.simd import LANES, count, fma, lane_numbers, load, minimum, spread, store
+from raydenoise.kernels.simd import count, fma, lane_numbers, load, minimum, spread, store
+from raydenoise.kernels.sizes import LANES
 
 ROWS = 2 * BLOCK
 """Rows of sixteen candidates that are compared at once."""

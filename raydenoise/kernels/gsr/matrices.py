@@ -8,7 +8,8 @@ from typing import Any
 
 from raydenoise.kernels.compiling import step
 from raydenoise.kernels.gsr.vectors import BLOCK, Registers, registers
-from raydenoise.kernels.simd import LANES, Vector, fma, load, spread, sqrt, store
+from raydenoise.kernels.simd import Vector, fma, load, spread, sqrt, store
+from raydenoise.kernels.sizes import LANES
 
 Strides = tuple[int, int]
 """How many floats lie between rows, and between columns."""

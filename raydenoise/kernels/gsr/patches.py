@@ -6,7 +6,8 @@ from numba import types
 
 from raydenoise.kernels.compiling import kernel, reads, step, writes
 from raydenoise.kernels.gsr.vectors import registers, transpose
-from raydenoise.kernels.simd import LANES, lane_numbers, load, spread, store, where
+from raydenoise.kernels.simd import lane_numbers, load, spread, store, where
+from raydenoise.kernels.sizes import LANES
 
 
 @step

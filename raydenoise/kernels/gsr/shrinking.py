@@ -15,7 +15,8 @@ from raydenoise.kernels.compiling import kernel, reads, writes
 from raydenoise.kernels.gsr import matrices
 from raydenoise.kernels.gsr.patches import gather_residuals, scatter
 from raydenoise.kernels.gsr.vectors import BLOCK
-from raydenoise.kernels.simd import LANES, where
+from raydenoise.kernels.simd import where
+from raydenoise.kernels.sizes import LANES
 
 # Rounding moves G's eigenvalues by less than this share of its trace. Adding as much to them all
 # keeps X within [−1, 1], and errs towards leaving a group as it is.

@@ -8,7 +8,8 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
-from raydenoise.kernels.simd import FLOATS, INTEGERS, LANES, call_llvm, lanewise, vector
+from raydenoise.kernels.simd import FLOATS, INTEGERS, call_llvm, lanewise, vector
+from raydenoise.kernels.sizes import LANES
 
 Registers = Any
 
