@@ -144,6 +144,8 @@ class Space:
     """How many pixels tell good settings from bad ones."""
     trust_preview: bool = False
     """Full evaluations are dear: confirm the preview's winner, and do not refine it."""
+    jitter: float = 0.0
+    """How far the loss strays between near-equal settings. Above 0, a search is kept coarse."""
     preview: float = 1.0
     """The fidelity that has that many pixels. Set for each run from its images."""
 

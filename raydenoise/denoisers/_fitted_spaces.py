@@ -13,6 +13,8 @@ _SIGMAS_FOR_WHITE = 0.88, 1.02, 1.3
 _SIGMAS_FOR_CORRELATED = 0.5, 0.75, 1.1
 _SIGMAS_FOR_A_CAMERA = 0.75, 0.9, 1.15
 _WIDENING_WITH_A_REFERENCE = 3
+# In dB. A probe tips a few patches into other groups, and which ones depends on the setting.
+_JITTER_OF_BLIND_GSR = 0.03
 
 # After the Wiener step, GSR's further iterations gain nothing.
 _GSR_WITH_WIENER: Params = {"preset": "fast", "wiener": True}
@@ -55,4 +57,5 @@ def _around_the_noise(space: Space, situation: Situation) -> Space:
     if situation.noise.links_channels and "separate_channels" in space.axes:
         # Apart, each channel would keep the noise that it shares with the others.
         space = replace(space, axes={**space.axes, "separate_channels": Choice([False])})
-    return replace(space, start_is_default=False, preview_pixels=256**2, trust_preview=True)
+    space = replace(space, start_is_default=False, jitter=_JITTER_OF_BLIND_GSR)
+    return replace(space, preview_pixels=256**2, trust_preview=True)

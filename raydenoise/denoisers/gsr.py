@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import ClassVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from raydenoise.core.contracts import Situation
 from raydenoise.core.image import Image, Planes
 from raydenoise.core.noise import NoiseModel
 from raydenoise.core.space import Axis, Choice, Float, Int, Params, Space
+from raydenoise.core.threads import thread_map
 from raydenoise.denoisers._gsr.channels import Channels
 from raydenoise.denoisers._gsr.iterations import denoise_plane
 from raydenoise.denoisers._gsr.penalties import PENALTIES
@@ -18,6 +20,8 @@ from raydenoise.denoisers._gsr.setting import Setting
 
 # Changing basis costs the square of this.
 _MOST_JOINT_CHANNELS = 32
+# It has too few tiles for the threads, so several are done at once.
+_VALUES_OF_A_SMALL_PLANE = 2**20
 # In working units. Noise below the first is beyond float32's reach; above the second, so are sums.
 _LEAST_SIGMA, _LARGEST_SIGMA = 1e-12, 1e15
 
@@ -73,12 +77,15 @@ def denoise_white(
 ) -> None:
     """For white noise of deviation `sigma`, in the planes' units, in every channel."""
     together = 1 if setting.separate_channels else _MOST_JOINT_CHANNELS
-    for z in range(planes.shape[1]):
-        for first in range(0, len(planes), together):
-            where = slice(first, first + together), z
-            channels = Channels.of(planes[where], sigma)
-            iterations = schedule(setting, sigma / max(channels.contrast, sigma / 100))
-            denoise_plane(planes[where], sigma, iterations, channels, workers, out[where])
+    groups = [slice(first, first + together) for first in range(0, len(planes), together)]
+
+    def denoise(where: tuple[slice, int]) -> None:
+        channels = Channels.of(planes[where], sigma)
+        iterations = schedule(setting, sigma / max(channels.contrast, sigma / 100))
+        denoise_plane(planes[where], sigma, iterations, channels, workers, out[where])
+
+    at_once = workers if planes[:together, 0].size <= _VALUES_OF_A_SMALL_PLANE else 1
+    thread_map(denoise, list(product(groups, range(planes.shape[1]))), at_once)
 
 
 DENOISER = GroupSparseResidual

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 from raydenoise.core import stopwatch
 
 if TYPE_CHECKING:
-    from raydenoise.kernels import filters, gsr, metrics, nlm
+    from raydenoise.kernels import filters, gsr, metrics, nlm, spectra
 
-__all__ = ["filters", "gsr", "metrics", "nlm"]
+__all__ = ["filters", "gsr", "metrics", "nlm", "spectra"]
 
 # numba's modules import each other in circles, which two threads must not enter at once.
 _IMPORTING = threading.RLock()

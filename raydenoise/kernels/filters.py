@@ -17,7 +17,8 @@ Edge = Literal["reflect", "symmetric"]
 
 _INDICES, _DOUBLES = reads(1, types.uintp), reads(1, types.float64)
 _NO_TAPS = np.empty(0, np.float32)
-_BUCKETS = 4096
+_BUCKETS = 8192
+_RUN = 512  # floats of each channel that stay in the first-level cache
 
 
 def blurred(planes: Planes, width: float, radius: int, edge: Edge, in_depth: bool) -> Planes:
@@ -150,13 +151,14 @@ def _local_means(source: Array, rows: Array, columns: Array, sums: Array, out: A
 @kernel(reads(2), reads(2), writes(2))
 def _mix(matrix: Array, source: Array, out: Array) -> None:
     size = source.shape[1]
-    for x in steps(0, size):
+    for start in range(0, size, _RUN):
         for row in range(len(matrix)):
-            total = simd.spread(0)
-            for column in range(len(source)):
-                values = simd.load_first(source, column * size + x, size - x)
-                total = simd.fma(values, matrix[row, column], total)
-            simd.store_first(out, row * size + x, size - x, total)
+            for x in steps(start, min(start + _RUN, size)):
+                total = simd.spread(0)
+                for column in range(len(source)):
+                    values = simd.load_first(source, column * size + x, size - x)
+                    total = simd.fma(values, matrix[row, column], total)
+                simd.store_first(out, row * size + x, size - x, total)
 
 
 @kernel(reads(1), _DOUBLES, _DOUBLES, _DOUBLES, _INDICES, types.float64, writes(1))
@@ -169,6 +171,7 @@ def _follow(
         value = np.float64(values[i])
         place = (value - start) * density
         segment = firsts[np.uintp(np.intp(min(place, _BUCKETS))) if place > 0 else np.uintp(0)]
+        segment += np.uintp(x[segment + one] < value)  # a branch here would often be mispredicted
         while x[segment + one] < value:
             segment += one
         out[i] = y[segment] + slopes[segment] * (value - x[segment])

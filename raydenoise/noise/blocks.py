@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from raydenoise import kernels
 from raydenoise.core.image import Array, Image
 from raydenoise.core.noise import FREQUENCIES
 
@@ -31,19 +32,21 @@ def _rampless_basis() -> Array:
     return basis
 
 
-def _membership() -> Array:
-    """Which half and which cell each coefficient is summed in."""
+def _bins() -> Array:
+    """Which half and which cell each coefficient is summed in, as one number."""
     cell = np.abs(np.arange(SIDE)[:, None] / (2 * SIDE) - FREQUENCIES).argmin(axis=1)
-    y, x = np.indices((SIDE, SIDE)).reshape(2, -1)
-    member = np.zeros((SIDE * SIDE, 2, len(FREQUENCIES), len(FREQUENCIES)), np.float32)
-    member[np.arange(SIDE * SIDE), (y + x) % 2, cell[y], cell[x]] = 1
-    return member.reshape(SIDE * SIDE, 2, -1)
+    y, x = np.indices((SIDE, SIDE))
+    return np.asarray(((y + x) % 2 * len(FREQUENCIES) + cell[y]) * len(FREQUENCIES) + cell[x])
 
 
 _BASIS = _rampless_basis()
-_MEMBERSHIP = _membership()
+_BINS = _bins()
 
-HALF_COUNTS: Array = _MEMBERSHIP.sum(axis=0)
+HALF_COUNTS: Array = (
+    np.bincount(_BINS.ravel(), minlength=2 * len(FREQUENCIES) ** 2)
+    .reshape(2, -1)
+    .astype(np.float32)
+)
 COUNTS: Array = HALF_COUNTS.sum(axis=0)
 RADII: Array = np.hypot(FREQUENCIES[:, None], FREQUENCIES).ravel() * 2 * SIDE
 """Each cell's frequency, in half cycles per block: 16 is the highest along an axis."""
@@ -99,20 +102,18 @@ class Powers:
 
     @classmethod
     def of(cls, blocks: Array, brightness: Array, independent: float) -> Self:
-        centred = blocks - blocks[:, :1, :1]
-        squares = np.square(_BASIS @ (centred.reshape(-1, SIDE) @ _BASIS.T).reshape(blocks.shape))
-        halves = squares.reshape(len(blocks), -1) @ _MEMBERSHIP.reshape(SIDE * SIDE, -1)
+        halves = kernels.spectra.block_powers(blocks, _BASIS, _BINS, HALF_COUNTS.size)
         return cls(brightness, halves.reshape(len(blocks), 2, -1), independent)
 
     def energy(self, weights: Array) -> Array:
         """A weighted sum over the cells, for each block and half."""
-        flat = self.halves.reshape(-1, len(COUNTS)) @ weights.astype(np.float32)
-        return np.asarray(flat.reshape(-1, 2), np.float64)
+        # Not by BLAS, here or below: its sums depend on its number of threads.
+        return np.asarray(np.einsum("bhc,c->bh", self.halves, weights.astype("f4")), np.float64)
 
     def mean(self, chosen: Array) -> Array:
         """The power in each cell, over the blocks that are chosen for each half."""
-        shares = (chosen / chosen.sum(axis=0)).astype(np.float32)
-        total = sum(shares[:, half] @ self.halves[:, half] for half in (0, 1))
+        picked = (self.halves[np.flatnonzero(chosen[:, half]), half] for half in (0, 1))
+        total = sum(np.einsum("bc->c", powers) / len(powers) for powers in picked)
         return np.asarray(total / COUNTS, np.float64)
 
     def flatness_ranks(self, spectrum: Array) -> Array:
@@ -127,7 +128,8 @@ class Powers:
         return replace(self, halves=self.halves / variances.astype(np.float32)[:, None, None])
 
     def plus_white(self, variance: float) -> Self:
-        return replace(self, halves=self.halves + np.float32(variance) * HALF_COUNTS)
+        added = np.float32(variance) * HALF_COUNTS
+        return replace(self, halves=self.halves + added) if variance else self
 
     def flat_spectrum(self) -> Array:
         """A first guess at the noise's power in each cell."""

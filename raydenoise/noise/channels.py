@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from raydenoise import kernels
 from raydenoise.core.image import Array
 from raydenoise.noise.blocks import FEWEST, Powers, cosine_basis
 from raydenoise.noise.fit import Fit
@@ -39,7 +40,7 @@ class Survey:
         common = np.mean(self.lively, axis=0) > 0.5
         if count == 1 or common.sum() < FEWEST:
             return self._apart()
-        modes = np.tensordot(cosine_basis(count) / count**0.5, self.blocks[:, common], 1)
+        modes = kernels.filters.mixed(cosine_basis(count) / count**0.5, _among(self.blocks, common))
         mean = self._fit(modes[0], modes[0])
         if np.ptp(modes[1:]) <= 1e-5 * np.ptp(modes[0]):
             return _shared(mean, [1e-6 * mean.spectrum] * (count - 1))
@@ -55,7 +56,7 @@ class Survey:
         return _freed_of_texture(apart, differences) if differences_are_noise else apart
 
     def _apart(self) -> Found:
-        usable = (own[lively] for own, lively in zip(self.blocks, self.lively, strict=True))
+        usable = (_among(own, lively) for own, lively in zip(self.blocks, self.lively, strict=True))
         fits = [self._fit(own, own) for own in usable]
         return Found(fits, [np.mean([fit.shape for fit in fits], axis=0)])
 
@@ -64,6 +65,10 @@ class Survey:
         return Fit.of(
             powers.plus_white(floor), (float(light.min()), float(light.max())), self.harmless
         )
+
+
+def _among(blocks: Array, usable: Array) -> Array:
+    return blocks if usable.all() else blocks.compress(usable, axis=-3)
 
 
 def _is_steady(fit: Fit) -> bool:

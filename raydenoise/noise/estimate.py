@@ -1,6 +1,7 @@
 """The noise model of an image, from the image alone. docs/blind.md explains the method."""
 
 import math
+from functools import reduce
 
 import numpy as np
 
@@ -16,7 +17,7 @@ _VALUES_SAMPLED = 2**16
 _HARMLESS_STEPS = 2.5
 _LEAST_SHARE_OF_PEAKS = 0.004
 _PIXELS_SAMPLED = 2**18
-_NEIGHBOURS = [(y, x) for y in (-1, 0, 1) for x in (0, 1, 2) if (y, x) != (0, 1)]
+_SQUARE = [(y, x) for y in (1, 0, 2) for x in (1, 0, 2)]  # its centre first
 
 
 def estimate(image: Image) -> NoiseModel:
@@ -27,12 +28,13 @@ def estimate(image: Image) -> NoiseModel:
     if cut.shape[1] < blocks.FEWEST:
         return NoiseModel.white(finest)
     lively = [blocks.lively(channel) for channel in cut]
-    noisy = [channel for channel, usable in enumerate(lively) if usable.sum() >= blocks.FEWEST]
+    noisy = [channel for channel, marks in enumerate(lively) if marks.sum() >= blocks.FEWEST]
     if not noisy:
         return NoiseModel(floor, finest)
     independent = min(1, image.planes[0].size / cut[0].size)
     harmless = _harmless_sigma(_sampled_values(image))
-    fits, spectra = Survey(cut[noisy], [lively[c] for c in noisy], independent, harmless).find()
+    usable = cut if len(noisy) == len(cut) else cut[noisy]
+    fits, spectra = Survey(usable, [lively[c] for c in noisy], independent, harmless).find()
     sigma = math.sqrt(np.mean([fit.variance for fit in fits])) * image.units.scale
     if sigma <= floor:
         return NoiseModel(floor, finest)
@@ -62,10 +64,11 @@ def _is_drawn(planes: Planes) -> bool:
     """Noise makes pixels that stand above or below all their neighbours. Drawings have few."""
     if min(planes.shape[2:]) < blocks.SIDE:
         return False
-    rows = np.arange(1, planes.shape[2] - 1, planes[0].size // _PIXELS_SAMPLED + 1)
-    centre = planes[:, :, rows, 1:-1]
-    around = [planes[:, :, rows + y, x : x + centre.shape[3]] for y, x in _NEIGHBOURS]
-    low, high = np.minimum.reduce(around), np.maximum.reduce(around)
+    (height, width), stride = planes.shape[2:], planes[0].size // _PIXELS_SAMPLED + 1
+    centre, *around = (
+        planes[:, :, y : y + height - 2 : stride, x : x + width - 2] for y, x in _SQUARE
+    )
+    low, high = reduce(np.minimum, around), reduce(np.maximum, around)
     peaks = (centre < low) | (centre > high)
     return bool(peaks.sum() < _LEAST_SHARE_OF_PEAKS * np.sum(peaks | (low < high)))
 
@@ -79,19 +82,19 @@ def _curve(fit: Fit, units: Units, floor: float) -> Table:
 
 
 def _sampled_values(image: Image) -> Array:
+    """In rising order."""
     values = image.planes.reshape(-1)
-    return values[:: values.size // _VALUES_SAMPLED | 1]
+    return np.sort(values[:: values.size // _VALUES_SAMPLED | 1])
 
 
 def _floor(image: Image) -> float:
     values = _sampled_values(image)
-    low, high = np.quantile(values, [0.01, 0.99], method="nearest")
-    return _FLOOR * float(high - low or np.ptp(values) or 1) * image.units.scale
+    low, high = values[np.rint(np.multiply([0.01, 0.99], len(values) - 1)).astype(np.intp)]
+    return _FLOOR * float(high - low or values[-1] - values[0] or 1) * image.units.scale
 
 
-def _harmless_sigma(values: Array) -> float:
+def _harmless_sigma(ordered: Array) -> float:
     """A change that is hard to see: a few steps of an 8-bit picture, however it is scaled."""
-    ordered = np.sort(values)
     spread = float(ordered[-1 - len(ordered) // 1000] - ordered[len(ordered) // 1000])
     steps = np.diff(ordered)
     step = float(np.median(steps[steps > 0])) if spread else 0.0

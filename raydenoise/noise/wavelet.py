@@ -23,14 +23,20 @@ def wavelet_sigma(image: Image) -> float:
     for channel, values in enumerate(image.planes):
         values = _thinned(values, _LONGEST_SIDE[long_axes])
         # float32 would leave a residue of the offset in the details of flat areas.
-        details = _diagonal_details(values - values.flat[0], pywt.Wavelet("db2"))
-        usable = np.abs(details) > 1e-6 * np.ptp(values)
+        details = np.abs(_diagonal_details(values - values.flat[0], pywt.Wavelet("db2")))
+        usable = details > 1e-6 * np.ptp(values)
         if image.valid is not None:
             invalid = ~_thinned(image.valid[channel], _LONGEST_SIDE[long_axes])
             spreading = pywt.Wavelet(filter_bank=np.ones((4, _FILTER_LENGTH)))
             usable &= _diagonal_details(invalid.astype(np.float32), spreading) == 0
-        levels.append(float(np.median(np.abs(details[usable]))) if usable.any() else 0.0)
+        levels.append(_median(details[usable]) if usable.any() else 0.0)
     return float(np.mean(levels)) / _MEDIAN_OF_NORMAL_MAGNITUDES
+
+
+def _median(values: Array) -> float:
+    """NumPy's own looks for several ranks at once, which its vectorised selection cannot do."""
+    values.partition(middle := len(values) // 2)
+    return float((values[middle] + values[: middle + len(values) % 2].max()) / 2)
 
 
 def _diagonal_details(values: Array, wavelet: Any) -> Array:

@@ -13,7 +13,8 @@ from raydenoise.core.image import Planes
 from raydenoise.denoisers._gsr.channels import Channels
 from raydenoise.denoisers._gsr.penalties import fitted
 from raydenoise.denoisers._gsr.schedule import Iteration
-from raydenoise.kernels.sizes import LANES
+from raydenoise.kernels.scratch import aligned_zeros
+from raydenoise.kernels.sizes import LANES, whole_vectors
 
 Corners = NDArray[np.intp]
 
@@ -31,10 +32,9 @@ class Estimates(NamedTuple):
 
 
 def _aligned(shapes: Sequence[tuple[int, ...]]) -> list[Planes]:
-    """Zeros that start on cache lines, so that no vector straddles two."""
-    sizes = [-(-math.prod(shape) // LANES) * LANES for shape in shapes]
-    memory = np.zeros(sum(sizes) + LANES, np.float32)
-    starts = accumulate(sizes, initial=-memory.ctypes.data // memory.itemsize % LANES)
+    """Zeros, each array starting on a cache line."""
+    sizes = [whole_vectors(math.prod(shape)) for shape in shapes]
+    memory, starts = aligned_zeros(sum(sizes)), accumulate(sizes, initial=0)
     return [
         memory[start : start + math.prod(shape)].reshape(shape)
         for start, shape in zip(starts, shapes, strict=False)

@@ -23,6 +23,7 @@ _CONFIRMING_STEP = 0.045
 _MOST_CYCLES = 4
 # How far behind a value may be while those beyond it are still worth a look.
 _LOSING = 0.08
+_HOPELESS = 0.3
 # How far behind a family may be on crops and still win on the whole image.
 _PREVIEW_ERROR = 0.2
 _MOST_RIVALS = 3
@@ -53,7 +54,7 @@ def explore(survey: Survey, rng: np.random.Generator) -> Asking[None]:
             best = yield from _walk(survey, best, column)
         if before - best.loss < 5 * NEGLIGIBLE:
             break
-    if survey.fidelity == 1 and survey.lowest - best.loss > NEGLIGIBLE:
+    if survey.fidelity == 1 and survey.lowest - best.loss > max(NEGLIGIBLE, space.jitter):
         yield from score_passes(survey, [best.point], nested_window(survey, best.point))
 
 
@@ -103,7 +104,7 @@ def _walk(survey: Survey, best: Peak, column: int) -> Asking[Peak]:
         latest = origin
         for index in path:
             point = moved(latest.point, column, axis.centre(index))
-            if survey.relatives(point):
+            if survey.relatives(point) or (yield from _is_hopeless(survey, point, best)):
                 latest = peak_of(survey, point)
             else:
                 window = nested_window(survey, latest.point)
@@ -113,6 +114,14 @@ def _walk(survey: Survey, best: Peak, column: int) -> Asking[Peak]:
             if index != path[0] and latest.loss > best.loss + _LOSING:
                 break
     return best
+
+
+def _is_hopeless(survey: Survey, point: Point, best: Peak) -> Asking[bool]:
+    """A coarse search looks at one strength before it spends three."""
+    if not survey.space.jitter:
+        return False
+    (loss,) = yield from survey.score([point])
+    return loss > best.loss + _HOPELESS
 
 
 def _paths(axis: Int | Choice, index: int) -> Iterator[range]:

@@ -111,7 +111,7 @@ def _worth_a_pass(survey: Survey, peak: Peak, column: int) -> bool:
     # A family that is far behind is only being compared, so it needs less precision.
     behind = max(peak.loss - survey.lowest, 0.0)
     promised = min(scored.values()) - peak.loss
-    worthwhile = _LAST_GAIN if survey.fidelity == 1 else NEGLIGIBLE
+    worthwhile = max(_LAST_GAIN if survey.fidelity == 1 else NEGLIGIBLE, survey.space.jitter)
     return promised > worthwhile + behind or not min(strengths) < strength < max(strengths)
 
 

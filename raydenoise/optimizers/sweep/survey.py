@@ -1,6 +1,7 @@
 """What a sweep has scored at one fidelity."""
 
 import math
+from collections import defaultdict
 from collections.abc import Generator, Sequence
 from typing import TypeAlias, TypeVar
 
@@ -27,6 +28,7 @@ class Survey:
         self.space = space
         self.fidelity = fidelity
         self.losses: dict[Point, float] = {}
+        self._families: defaultdict[Point, dict[Point, float]] = defaultdict(dict)
         self._allowance = allowance
         self.axes = list(space.axes.values())
         columns = {name: column for column, name in enumerate(space.axes)}
@@ -64,7 +66,8 @@ class Survey:
         new = new[: self._allowance - len(self.losses)]
         if new:
             losses = yield Proposal(np.array(new), self.fidelity)
-            self.losses.update(zip(new, losses.tolist(), strict=True))
+            for point, loss in zip(new, losses.tolist(), strict=True):
+                self.losses[point] = self._families[self.family(point)][point] = loss
         return [self.losses.get(point, math.inf) for point in wanted]
 
     def family(self, point: Point) -> Point:
@@ -72,5 +75,4 @@ class Survey:
         return moved(moved(point, self.strength, 0), self.nested, 0)
 
     def relatives(self, point: Point) -> dict[Point, float]:
-        family = self.family(self.snapped(point))
-        return {other: loss for other, loss in self.losses.items() if self.family(other) == family}
+        return self._families[self.family(self.snapped(point))]
