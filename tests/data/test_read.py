@@ -173,6 +173,13 @@ def test_a_damaged_file_is_named(name):
             read_for_study(name, damaged)
 
 
+def test_pillows_own_limit_on_pixels_neither_applies_nor_changes(monkeypatch):
+    content = samples_of_every_format()["a.jpg"]
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
+    assert read_for_study("a.jpg", content)[0].size > 1000
+    assert Image.MAX_IMAGE_PIXELS == 10
+
+
 def test_a_header_that_claims_too_much_is_refused():
     files = {name: bytearray(content) for name, content in samples_of_every_format().items()}
     struct.pack_into(">II", files["a.png"], 16, 60000, 60000)

@@ -2,6 +2,7 @@
 
 import io
 import struct
+import threading
 import zlib
 from collections.abc import Iterator, Sequence
 from typing import IO, Any
@@ -16,11 +17,11 @@ from raydenoise.data.pixels import Allocate, Pixels, require_size
 
 _METRES_PER_INCH = 0.0254
 _LARGEST_PNG_INTEGER = 2**31 - 1
+_OPENING = threading.Lock()
 
 
 def read(stream: IO[bytes], allocate: Allocate) -> ImageFile:
-    # Not Image.open, whose pixel limit is a global and lies below today's cameras.
-    image: Image.Image = JpegImageFile(stream)
+    image = _opened(stream)
     require_size("a JPEG", image.width * image.height * len(image.mode), LARGEST_DECODE)
     info, notes = dict(image.info), []
     if "mp" in info:
@@ -35,6 +36,16 @@ def read(stream: IO[bytes], allocate: Allocate) -> ImageFile:
         target.write(png.encode(result, list(_chunks(info))))
 
     return ImageFile([Series(pixels, "YXS"[: pixels.ndim])], write, notes)
+
+
+def _opened(stream: IO[bytes]) -> Image.Image:
+    """Pillow's limit on pixels lies below today's cameras. It is a global, so it is put back."""
+    with _OPENING:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            return JpegImageFile(stream)
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
 
 
 def _as_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
