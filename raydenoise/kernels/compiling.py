@@ -8,6 +8,7 @@ its own, below one named after all the kernel sources.
 import hashlib
 import logging
 import os
+import stat
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -98,8 +99,23 @@ def _cache_root() -> Path:
     digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK} {processor}".encode())
     for source in sorted(Path(__file__).parent.rglob("*.py")):
         digest.update(source.read_bytes())
-    home = numba.config.CACHE_DIR or platformdirs.user_cache_dir("raydenoise")
-    root = Path(home) / f"kernels-{digest.hexdigest()[:16]}"
-    with suppress(OSError):
-        root.mkdir(parents=True, exist_ok=True)
-    return root if os.access(root, os.W_OK) else Path(tempfile.mkdtemp(prefix="raydenoise-"))
+    for home in _homes():
+        root = Path(home) / f"kernels-{digest.hexdigest()[:16]}"
+        with suppress(OSError):
+            root.mkdir(parents=True, exist_ok=True)
+        if os.access(root, os.W_OK):
+            break
+    return root
+
+
+def _homes() -> Iterator[str | Path]:
+    """A container's user often has no home folder, and should still compile only once."""
+    yield numba.config.CACHE_DIR or platformdirs.user_cache_dir("raydenoise")
+    if os.name == "posix":
+        own = Path(tempfile.gettempdir()) / f"raydenoise-{os.getuid()}"
+        with suppress(OSError):
+            own.mkdir(0o700, exist_ok=True)
+            # Whoever can write to the cache can run code in this process.
+            if own.lstat().st_uid == os.getuid() and own.lstat().st_mode == stat.S_IFDIR | 0o700:
+                yield own
+    yield tempfile.mkdtemp(prefix="raydenoise-")

@@ -40,6 +40,21 @@ def test_a_second_process_compiles_nothing(tmp_path):
     np.testing.assert_array_equal(first, second)
 
 
+@pytest.mark.parametrize(("mode", "compiles_again"), [(0o700, False), (0o777, True)])
+def test_without_a_home_only_a_private_temporary_folder_is_reused(tmp_path, mode, compiles_again):
+    (tmp_path / f"raydenoise-{os.getuid()}").mkdir()
+    (tmp_path / f"raydenoise-{os.getuid()}").chmod(mode)
+    homeless = {"NUMBA_CACHE_DIR": os.devnull, "TMPDIR": str(tmp_path)}
+    assert [run(tmp_path, **homeless)[1] for _ in range(2)] == [True, compiles_again]
+
+
+def test_planning_a_search_loads_no_numba():
+    script = "import sys, raydenoise.api.run_study, raydenoise.denoisers.auto; print(*sys.modules)"
+    root = Path(rd.__file__).parents[1]
+    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=root, text=True).split()
+    assert "raydenoise.denoisers.gsr" in loaded and "numba" not in loaded
+
+
 @pytest.mark.parametrize("environment", [{"NUMBA_CPU_NAME": "generic"}, {"NUMBA_BOUNDSCHECK": "1"}])
 def test_a_plain_processor_and_checked_bounds_give_the_same_image(tmp_path, environment):
     result, _ = run(tmp_path, **environment)
