@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from raydenoise.analysis.contests import ENDPOINTS
-from raydenoise.analysis.design import BLIND, METHOD_KEY, Design
+from raydenoise.analysis.design import BLIND, Design
 from raydenoise.analysis.findings import shown
 from raydenoise.analysis.progress import STATES, removed_runs
 from raydenoise.analysis.ranks import scenes_needed
@@ -14,7 +14,7 @@ from raydenoise.analysis.scenes import ROUGH_BELOW
 from raydenoise.analysis.searches import Searches
 from raydenoise.analysis.standings import Standing
 from raydenoise.analysis.words import amount, count, listing, shorten
-from raydenoise.core.results import Results
+from raydenoise.core.results import METHOD_KEY, Results
 
 
 def missing(

@@ -10,17 +10,16 @@ import pandas as pd
 from raydenoise.analysis import caveats
 from raydenoise.analysis.contests import MEASURES, Condition, Scores, contests
 from raydenoise.analysis.curves import CURVES, convergence
-from raydenoise.analysis.design import IMAGE_KEY, METHOD_KEY, Design
+from raydenoise.analysis.design import Design
 from raydenoise.analysis.findings import findings, shown
 from raydenoise.analysis.parameters import stability
 from raydenoise.analysis.progress import failures
 from raydenoise.analysis.searches import Searches
 from raydenoise.analysis.standings import OMNIBUS, PAIRS, SUMMARY, Standing, decide
 from raydenoise.analysis.words import amount, printable
-from raydenoise.core.results import Results
+from raydenoise.core.results import RUN_LABELS, Results
 
 _LABELS = ["question", "within", *Condition._fields]
-_RUN = [*IMAGE_KEY, *METHOD_KEY, "repeat"]
 _HELD_OUT = ["held_out_loss", "loss_optimism", "held_out_psnr", "psnr_optimism", "held_out_ssim"]
 
 
@@ -106,9 +105,9 @@ def compare_searches(results: Results, searches: Searches) -> Comparison:
         "stability": stability(searches),
         "curves": _stack(curves, CURVES),
         "per_image": searches.outcomes[
-            [*_RUN, "scene", "state", "is_optimum", "params", "at_bound", *MEASURES]
+            [*RUN_LABELS, "scene", "state", "is_optimum", "params", "at_bound", *MEASURES]
         ],
-        "runs": searches.runs[["run", *_RUN, "fold", "budget", "evaluations", "state"]],
+        "runs": searches.runs[["run", *RUN_LABELS, "fold", "budget", "evaluations", "state"]],
         "failures": errors,
     }
     return Comparison(

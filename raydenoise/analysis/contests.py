@@ -7,11 +7,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from raydenoise.analysis.design import BLIND, FIXED, METHOD_KEY, Design, natural
+from raydenoise.analysis.design import BLIND, Design, natural
 from raydenoise.analysis.ranks import Floats
 from raydenoise.analysis.scenes import Codes, Scenes
 from raydenoise.analysis.searches import Searches
 from raydenoise.analysis.words import place
+from raydenoise.core.results import FIXED, METHOD_KEY
 
 Question = Literal["optimizers", "denoisers", "ablation", "blind"]
 Method = tuple[str, str]

@@ -4,11 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-FIXED = "fixed"
-"""The optimizer label of a denoiser that has nothing to search."""
 BLIND = "blind"
-IMAGE_KEY = ["dataset", "image", "noise"]
-METHOD_KEY = ["denoiser", "optimizer"]
 
 
 def natural(label: str) -> list[str | int]:

@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 
 from raydenoise.analysis.contests import ENDPOINTS, Question
-from raydenoise.analysis.design import FIXED
 from raydenoise.analysis.ranks import DECIMALS, LEVEL
 from raydenoise.analysis.standings import Standing
 from raydenoise.analysis.words import amount, count, listing, p_clause, place, setting
+from raydenoise.core.results import FIXED
 
 _NAMED_SETTINGS = 4
 _VERDICTS = {

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from raydenoise.analysis.design import FIXED, METHOD_KEY
 from raydenoise.analysis.searches import Searches
 from raydenoise.analysis.words import place
+from raydenoise.core.results import FIXED, METHOD_KEY
 
 _GROUP = ["dataset", "noise", *METHOD_KEY, "parameter"]
 STABILITY = [

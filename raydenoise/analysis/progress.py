@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from raydenoise.analysis.design import IMAGE_KEY, METHOD_KEY
-from raydenoise.core.results import Results
+from raydenoise.core.results import IMAGE_KEY, METHOD_KEY, Results
 
 STATES = ["finished", "unfinished", "not started", "failed"]
 

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from raydenoise.analysis.best import number_evaluations
-from raydenoise.analysis.design import IMAGE_KEY, METHOD_KEY
 from raydenoise.analysis.progress import run_states
-from raydenoise.core.results import Results
+from raydenoise.core.results import IMAGE_KEY, METHOD_KEY, RUN_LABELS, Results
 
 _SCORES = ["loss", "psnr", "ssim"]
 _ROW = ["run", "input"]
@@ -85,12 +84,13 @@ class Searches:
             over_noisy=rows["psnr"] - baselines[:, 0],
             over_recipe=rows["psnr"] - baselines[:, 1],
         )
-        labels = [*IMAGE_KEY, *METHOD_KEY, "repeat"]
         held_out = folds[folds["held_out"].eq(True) & folds["status"].eq("ok")]
         held_out = held_out[held_out["run"].isin(self.runs["run"])]
-        scores = held_out.groupby(labels)[_SCORES].mean().add_prefix("held_out_")
+        scores = held_out.groupby(RUN_LABELS)[_SCORES].mean().add_prefix("held_out_")
         # Arrow cannot join two empty tables on text.
-        rows = rows.join(scores, on=labels) if len(rows) else rows.assign(**scores.to_dict("list"))
+        rows = (
+            rows.join(scores, on=RUN_LABELS) if len(rows) else rows.assign(**scores.to_dict("list"))
+        )
         return rows.assign(
             loss_optimism=rows["held_out_loss"] - rows["loss"],
             psnr_optimism=rows["psnr"] - rows["held_out_psnr"],

@@ -4,6 +4,8 @@ import json
 import math
 from collections.abc import Iterable
 
+from raydenoise.core.results import NO_ADDED_NOISE
+
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
@@ -40,7 +42,7 @@ def setting(params: str) -> str:
 
 def place(dataset: str, image: object, noise: str) -> str:
     """A set has no image, and real pairs have no added noise."""
-    parts = [dataset, image, None if noise == "none" else noise]
+    parts = [dataset, image, None if noise == NO_ADDED_NOISE else noise]
     return ", ".join(part for part in parts if isinstance(part, str))
 
 

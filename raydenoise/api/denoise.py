@@ -3,17 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 from raydenoise.batch.one_file import Recipe
 from raydenoise.batch.run import Progress, Summary, run_batch
 from raydenoise.batch.settings_file import read_settings
-from raydenoise.batch.tiles import Map
+from raydenoise.core.backend import Mapper
 from raydenoise.core.devices import asks_for_gpu
 from raydenoise.core.errors import InputError, require_integer
 from raydenoise.core.records import Needs
-from raydenoise.core.threads import thread_count
+from raydenoise.core.threads import MOST_THREADS, thread_count
 from raydenoise.tuning import catalog, devices
 
 FILES_WORTH_RAY = 16
@@ -49,21 +48,23 @@ def denoise_files(
         devices.require_gpu()
     saved = read_settings(settings) if settings else None
     recipe = Recipe(denoiser or "auto", impulses, _checked_axes(axes), saved, device, device_here)
-    workers = thread_count(None if cpus is None else require_integer("--cpus", cpus, 1, 4096))
+    workers = thread_count(
+        None if cpus is None else require_integer("--cpus", cpus, 1, MOST_THREADS)
+    )
 
     @contextmanager
-    def backend(small_files: int) -> Iterator[Map | None]:
+    def backend(small_files: int) -> Iterator[Mapper | None]:
         if address is None and (small_files < FILES_WORTH_RAY or workers == 1 or on_gpu):
             yield None
             return
-        from raydenoise.cluster.mapping import ordered_map
+        from raydenoise.cluster.mapping import RayMapper
         from raydenoise.cluster.nodes import Nodes
         from raydenoise.cluster.session import connect
 
         with connect(address, cpus, [_FILE_ON_A_GPU] * on_gpu):
             if on_gpu:
                 Nodes({denoiser or "auto": _FILE_ON_A_GPU})  # refuses a cluster without GPUs
-            yield partial(ordered_map, needs=_FILE_ON_A_GPU if on_gpu else None)
+            yield RayMapper(_FILE_ON_A_GPU if on_gpu else Needs())
 
     return run_batch(
         inputs,

@@ -13,7 +13,7 @@ from raydenoise.core.noise import NoiseModel
 from raydenoise.core.threads import thread_count, thread_map
 from raydenoise.denoisers._nlm_tiles import (
     Box,
-    Setting,
+    NlmSetting,
     check_depth,
     cover,
     denoise_box,
@@ -56,8 +56,8 @@ def nlm(
         An array of the image's shape, dtype and units. Integers are rounded, then clipped.
     """
     on_gpu = asks_for_gpu(device)
-    setting = Setting.checked(
-        vars(Setting(h, patch_size, patch_distance, sigma, separate_channels))
+    setting = NlmSetting.checked(
+        vars(NlmSetting(h, patch_size, patch_distance, sigma, separate_channels))
     )
     array = checked_array(image)
     source = channels_first(array, channel_axis)
@@ -74,7 +74,7 @@ def nlm(
     return result
 
 
-def _blocks(source: Array, setting: Setting) -> Sequence[Box]:
+def _blocks(source: Array, setting: NlmSetting) -> Sequence[Box]:
     """Groups of four tiles, which are converted to working values and back together."""
     channels, depth, height, width = source.shape
     deep, high, wide = tile_shape(channels, depth > 1, setting.reach)
@@ -82,7 +82,7 @@ def _blocks(source: Array, setting: Setting) -> Sequence[Box]:
 
 
 def _deliver(
-    source: Array, units: Units, setting: Setting, block: Box, target: Array, workers: int
+    source: Array, units: Units, setting: NlmSetting, block: Box, target: Array, workers: int
 ) -> None:
     part, within = _surroundings(source, units, block, setting.reach)
     if part.valid is not None:
@@ -99,7 +99,7 @@ def _deliver(
             target[c][place] = Image(denoised, units, valid).deliver(denoised, source[c][place])
 
 
-def _deliver_from_gpu(source: Array, units: Units, setting: Setting, target: Array) -> None:
+def _deliver_from_gpu(source: Array, units: Units, setting: NlmSetting, target: Array) -> None:
     from raydenoise.denoisers._nlm_gpu import NonLocalMeansOnGpu
 
     image = Image.of(source, units)

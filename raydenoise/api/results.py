@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from raydenoise.analysis.best import best_rows
-from raydenoise.core.results import Results
+from raydenoise.core.results import IMAGE_KEY, RUN_LABELS, Results
 from raydenoise.store import schema
 from raydenoise.store.folder import RunFolder
 from raydenoise.store.lease import is_held
@@ -57,7 +57,7 @@ class Study:
     @cached_property
     def inputs(self) -> pd.DataFrame:
         """Each noisy image's noise, its own scores, and those of scikit-image's recipe."""
-        return _frame(self._folder.inputs, schema.IMAGE_KEY)
+        return _frame(self._folder.inputs, IMAGE_KEY)
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -118,7 +118,7 @@ class Study:
         return Path(page.path) if page.is_local else str(page)
 
 
-_TRIAL_ORDER = [*schema.RUN_LABELS, "evaluation"]
+_TRIAL_ORDER = [*RUN_LABELS, "evaluation"]
 
 
 def _frame(parts: Parts, order: list[str]) -> pd.DataFrame:

@@ -9,9 +9,9 @@ import pandas as pd
 
 from raydenoise.api.results import Study
 from raydenoise.core.backend import Backend
+from raydenoise.core.results import RUN_LABELS
 from raydenoise.core.signals import Interrupted
 from raydenoise.store.folder import RunFolder
-from raydenoise.store.schema import RUN_LABELS
 from raydenoise.study.driver import Progress, execute
 from raydenoise.study.plan import Plan, plan_study
 from raydenoise.study.resume import inspect_folder

@@ -20,7 +20,7 @@ from raydenoise.tuning.tuner import Request
 def stored_search(
     request: Request, address: str | None, out: str | os.PathLike[str] | None, workers: int | None
 ) -> list[Trial]:
-    plan = plan_for_arrays(request, with_facts=True)
+    plan = plan_for_arrays(request, is_kept=out is not None)
 
     def connect() -> AbstractContextManager[Backend]:
         if address is None:

@@ -12,10 +12,11 @@ from typing import IO
 
 from raydenoise.batch.choices import Choice, Verdict, recalled, tuned
 from raydenoise.batch.excerpts import take_excerpt
-from raydenoise.batch.outcome import Outcome, Result, describe_failure
+from raydenoise.batch.outcome import FileOutcome, Result, describe_failure
 from raydenoise.batch.parts import Frame, Kind, frames_by_kind
 from raydenoise.batch.preview import preview
-from raydenoise.batch.tiles import Map, apply_setting
+from raydenoise.batch.tiles import apply_setting
+from raydenoise.core.backend import LocalMapper, Mapper
 from raydenoise.data.formats._file import ImageFile, Series
 from raydenoise.data.pixels import Pixels, Scratch, copy_pixels
 from raydenoise.data.read import format_of, read_file
@@ -43,8 +44,7 @@ class Means:
 
     scratch: Path
     workers: int = 1
-    map_tiles: Map = map
-    tile_workers: int = 1
+    remote: Mapper | None = None
     progress: Callable[[float], None] = field(default=lambda share: None)
 
 
@@ -55,7 +55,7 @@ def open_image(name: str, stream: IO[bytes], axes: str | None, scratch: Scratch)
 
 def denoise_file(
     name: str, source: IO[bytes], target: IO[bytes], recipe: Recipe, previews: bool, means: Means
-) -> Outcome:
+) -> FileOutcome:
     with closing(Scratch(means.scratch)) as scratch:
         file = open_image(name, source, recipe.axes, scratch)
         parts = frames_by_kind(file.series)
@@ -81,7 +81,7 @@ def denoise_file(
             results.append(Result.of(kind, verdict, picture))
         file.write(target, [outputs.get(number) for number in range(len(file.series))])
     is_copy = not outputs and format_of(name) != "jpeg"
-    return Outcome(name, results, [] if is_copy else list(file.notes))
+    return FileOutcome(name, results, [] if is_copy else list(file.notes))
 
 
 @dataclass(frozen=True)
@@ -90,16 +90,18 @@ class DenoiseContent:
 
     recipe: Recipe
 
-    def __call__(self, item: tuple[str, bytes | Outcome, bool]) -> tuple[Outcome, bytes]:
+    def __call__(
+        self, item: tuple[str, bytes | FileOutcome, bool], workers: int
+    ) -> tuple[FileOutcome, bytes]:
         name, content, previews = item
-        if isinstance(content, Outcome):
+        if isinstance(content, FileOutcome):
             return content, b""
-        target, means = io.BytesIO(), Means(Path(tempfile.gettempdir()))
+        target, means = io.BytesIO(), Means(Path(tempfile.gettempdir()), workers)
         recipe = replace(self.recipe, tuning_device=self.recipe.device)
         try:
             outcome = denoise_file(name, io.BytesIO(content), target, recipe, previews, means)
         except Exception as error:
-            return Outcome(name, error=describe_failure(error)), b""
+            return FileOutcome(name, error=describe_failure(error)), b""
         return outcome, target.getvalue()
 
 
@@ -131,6 +133,5 @@ def _apply(
         if not choice.in_3d:
             views = (view.plane(z) for view in views for z in range(view.shape[1]))
         output, limits = outputs[number], series[number].limits
-        yield from apply_setting(
-            choice.setting, views, output, limits, means.map_tiles, means.tile_workers
-        )
+        mapper = means.remote or LocalMapper(means.workers)
+        yield from apply_setting(choice.setting, views, output, limits, mapper)

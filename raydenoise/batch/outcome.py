@@ -41,7 +41,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FileOutcome:
     name: str
     results: list[Result] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

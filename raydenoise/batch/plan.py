@@ -16,7 +16,7 @@ from raydenoise.data.read import FORMAT_BY_SUFFIX, format_of, is_image_name
 
 
 @dataclass(frozen=True)
-class Job:
+class FileJob:
     source: Path
     name: str
     """Its path below the folder, or the fixed part of the pattern, that it was found in."""
@@ -33,16 +33,16 @@ class Job:
 
 
 @dataclass
-class Plan:
-    jobs: list[Job] = field(default_factory=list)
+class FilePlan:
+    jobs: list[FileJob] = field(default_factory=list)
     passed_over: list[Path] = field(default_factory=list)
     """Files that are neither images nor hidden."""
     unreadable: list[OSError] = field(default_factory=list)
     """Folders that could not be listed."""
 
 
-def make_plan(inputs: Sequence[str], out: Path) -> Plan:
-    plan = Plan()
+def make_plan(inputs: Sequence[str], out: Path) -> FilePlan:
+    plan = FilePlan()
     roots: dict[Path, Path] = {}
     written_to = functools.cache(names_written)
     for argument in inputs:
@@ -59,17 +59,17 @@ def make_plan(inputs: Sequence[str], out: Path) -> Plan:
             *(f"{error.filename}: {error.strerror}" for error in plan.unreadable),
             f"no images in {', '.join(inputs)}; the suffixes read are {' '.join(FORMAT_BY_SUFFIX)}",
         )
-    plan.jobs = [Job(path, path.relative_to(root).as_posix()) for path, root in roots.items()]
+    plan.jobs = [FileJob(path, path.relative_to(root).as_posix()) for path, root in roots.items()]
     if _clashes(plan.jobs):
         # Equal names in different folders: the folders' names tell them apart.
         common = os.path.commonpath(list(roots.values()))
-        plan.jobs = [Job(path, path.relative_to(common).as_posix()) for path in roots]
+        plan.jobs = [FileJob(path, path.relative_to(common).as_posix()) for path in roots]
     if problems := _clashes(plan.jobs) + _overwritten(plan.jobs, out):
         raise InputError(*problems[:5])
     return plan
 
 
-def _expand(argument: str, out: Path, plan: Plan) -> Iterator[tuple[Path, Path]]:
+def _expand(argument: str, out: Path, plan: FilePlan) -> Iterator[tuple[Path, Path]]:
     """Each file, after the folder that its name starts from. A name that exists is no pattern."""
     path = Path(os.path.abspath(argument))  # noqa: PTH100 - a link keeps its own name
     if os.path.isdir(argument):  # noqa: PTH112 - Path("") is the current folder
@@ -95,7 +95,7 @@ def _is_within(path: Path, folder: Path) -> bool:
     return Path(os.path.realpath(path)).is_relative_to(folder.resolve())
 
 
-def _walk(top: Path, out: Path, plan: Plan) -> Iterator[Path]:
+def _walk(top: Path, out: Path, plan: FilePlan) -> Iterator[Path]:
     """Leaves out hidden folders and the output folder."""
     seen = {out.resolve(), top.resolve()}
     for name, subfolders, files in os.walk(top, onerror=plan.unreadable.append, followlinks=True):
@@ -109,7 +109,7 @@ def _walk(top: Path, out: Path, plan: Plan) -> Iterator[Path]:
                 subfolders.append(subfolder)
 
 
-def _clashes(jobs: Sequence[Job]) -> list[str]:
+def _clashes(jobs: Sequence[FileJob]) -> list[str]:
     sources = defaultdict(list)
     for job in jobs:
         sources[job.output_name].append(str(job.source))
@@ -120,7 +120,7 @@ def _clashes(jobs: Sequence[Job]) -> list[str]:
     ]
 
 
-def _overwritten(jobs: Sequence[Job], out: Path) -> list[str]:
+def _overwritten(jobs: Sequence[FileJob], out: Path) -> list[str]:
     sources = {os.path.realpath(job.source) for job in jobs}
     return [
         f"{target} is an input, and would be overwritten: choose another --out"

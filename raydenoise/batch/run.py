@@ -14,17 +14,17 @@ from typing import Any
 
 from raydenoise.batch.excerpts import spread
 from raydenoise.batch.one_file import DenoiseContent, Means, Recipe, denoise_file
-from raydenoise.batch.outcome import Outcome, describe_failure
+from raydenoise.batch.outcome import FileOutcome, describe_failure
 from raydenoise.batch.outputs import OutputFolder, digest
 from raydenoise.batch.page import page_text
-from raydenoise.batch.plan import Job, make_plan
+from raydenoise.batch.plan import FileJob, make_plan
 from raydenoise.batch.settings_file import entry_of, settings_text
-from raydenoise.batch.tiles import Map
 from raydenoise.batch.together import shared_choices
+from raydenoise.core.backend import Mapper
 from raydenoise.core.errors import InputError
 
-Connect = Callable[[int], AbstractContextManager[Map | None]]
-"""Given the number of small files to do, opens a map over other processes, or None to work here."""
+Connect = Callable[[int], AbstractContextManager[Mapper | None]]
+"""Given the number of small files to do, reaches other processes, or gives None to work here."""
 Progress = Callable[[float, int, str], None]
 """Hears how many files are finished, of how many, and what is going on."""
 
@@ -35,7 +35,7 @@ _BYTES_FREE_ON_A_FULL_DISK = 2**20
 
 @dataclass
 class Summary:
-    outcomes: list[Outcome]
+    outcomes: list[FileOutcome]
     passed_over: list[Path]
     settings: Path | None = None
     page: Path | None = None
@@ -78,30 +78,30 @@ def run_batch(
 class _Batch:
     def __init__(
         self,
-        jobs: Sequence[Job],
+        jobs: Sequence[FileJob],
         folder: OutputFolder,
         recipe: Recipe,
         together: bool,
         workers: int,
         progress: Progress,
     ) -> None:
-        self.outcomes: dict[Job, Outcome] = {}
+        self.outcomes: dict[FileJob, FileOutcome] = {}
         self._jobs, self._folder, self._recipe = jobs, folder, recipe
         self._together, self._workers, self._progress = together, workers, progress
         self._previewed = set(islice(spread(jobs), _FILES_WITH_PREVIEWS))
         self.tell("checking")
         self._fingerprint = _fingerprint(recipe, jobs if together else ())
 
-    def pending(self) -> list[Job]:
+    def pending(self) -> list[FileJob]:
         for job in self._jobs:
             try:
                 if earlier := self._finished_earlier(job):
                     self._note(job, earlier)
             except (InputError, OSError) as error:
-                self._note(job, Outcome(job.name, error=describe_failure(error)))
+                self._note(job, FileOutcome(job.name, error=describe_failure(error)))
         return [job for job in self._jobs if job not in self.outcomes]
 
-    def finish(self, pending: Sequence[Job], remote: Map | None) -> None:
+    def finish(self, pending: Sequence[FileJob], remote: Mapper | None) -> None:
         if self._together:
             self.tell("tuning one setting")
             saved = shared_choices(self._jobs, self._recipe, self._folder.scratch, self._workers)
@@ -112,9 +112,9 @@ class _Batch:
             if outcome.error and free < _BYTES_FREE_ON_A_FULL_DISK:
                 break
         for job in pending:
-            self.outcomes.setdefault(job, Outcome(job.name, error="not done: the disk is full"))
+            self.outcomes.setdefault(job, FileOutcome(job.name, error="not done: the disk is full"))
 
-    def _finished_earlier(self, job: Job) -> Outcome | None:
+    def _finished_earlier(self, job: FileJob) -> FileOutcome | None:
         record = self._folder.record_of(job.output_name)
         if record is None:
             return None
@@ -126,9 +126,11 @@ class _Batch:
                 f"{record['source']}: remove it, or choose another --out"
             )
         is_current = unchanged and record["recipe"] == self._fingerprint
-        return Outcome.from_earlier_run(record) if is_current else None
+        return FileOutcome.from_earlier_run(record) if is_current else None
 
-    def _outcomes(self, jobs: Sequence[Job], remote: Map | None) -> Iterator[tuple[Job, Outcome]]:
+    def _outcomes(
+        self, jobs: Sequence[FileJob], remote: Mapper | None
+    ) -> Iterator[tuple[FileJob, FileOutcome]]:
         """With other processes at hand, they take small files whole and large ones by the tile."""
         small = list(filter(_is_small, jobs)) if len(jobs) > 1 else []
         while remote and (left := [job for job in small if job not in self.outcomes]):
@@ -137,35 +139,38 @@ class _Batch:
             if job not in self.outcomes:
                 yield job, self._stream(job, remote)
 
-    def _send_whole(self, jobs: Sequence[Job], remote: Map) -> Iterator[tuple[Job, Outcome]]:
+    def _send_whole(
+        self, jobs: Sequence[FileJob], remote: Mapper
+    ) -> Iterator[tuple[FileJob, FileOutcome]]:
         """Stops after a file that kills its worker, as that ends the map."""
-        digests: dict[Job, str] = {}
+        digests: dict[FileJob, str] = {}
         items = ((job.name, _content(job, digests), job in self._previewed) for job in jobs)
-        results = remote(DenoiseContent(self._recipe), items)
+        results = remote.map(DenoiseContent(self._recipe), items)
         for job in jobs:
             try:
                 outcome, content = next(results)
             except Exception as error:
-                yield job, Outcome(job.name, error=describe_failure(error))
+                yield job, FileOutcome(job.name, error=describe_failure(error))
                 return
             yield job, outcome if outcome.error else self._save(job, outcome, content, digests)
 
-    def _save(self, job: Job, outcome: Outcome, content: bytes, digests: dict[Job, str]) -> Outcome:
+    def _save(
+        self, job: FileJob, outcome: FileOutcome, content: bytes, digests: dict[FileJob, str]
+    ) -> FileOutcome:
         try:
             details = self._details(job, digests[job], outcome)
             with self._folder.writing(job.output_name, details) as target:
                 target.write(content)
         except (InputError, OSError) as error:
-            return Outcome(job.name, error=describe_failure(error))
+            return FileOutcome(job.name, error=describe_failure(error))
         return outcome
 
-    def _stream(self, job: Job, remote: Map | None) -> Outcome:
+    def _stream(self, job: FileJob, remote: Mapper | None) -> FileOutcome:
         self.tell(job.name)
         means = Means(
             self._folder.scratch,
             self._workers,
-            remote or map,
-            1 if remote else self._workers,
+            remote,
             lambda share: self.tell(job.name, share),
         )
         details: dict[str, Any] = {}
@@ -175,17 +180,17 @@ class _Batch:
                 outcome = denoise_file(job.name, source, target, self._recipe, previews, means)
                 details |= self._details(job, hashed, outcome)
         except Exception as error:  # one file's fault must not cost the others
-            return Outcome(job.name, error=describe_failure(error))
+            return FileOutcome(job.name, error=describe_failure(error))
         return outcome
 
-    def _details(self, job: Job, source_digest: str, outcome: Outcome) -> dict[str, Any]:
+    def _details(self, job: FileJob, source_digest: str, outcome: FileOutcome) -> dict[str, Any]:
         return asdict(outcome) | {
             "source": str(job.source.resolve()),
             "source_sha256": source_digest,
             "recipe": self._fingerprint,
         }
 
-    def _note(self, job: Job, outcome: Outcome) -> None:
+    def _note(self, job: FileJob, outcome: FileOutcome) -> None:
         self.outcomes[job] = outcome
         self.tell(job.name)
 
@@ -193,23 +198,23 @@ class _Batch:
         self._progress(len(self.outcomes) + share, len(self._jobs), activity)
 
 
-def _is_small(job: Job) -> bool:
+def _is_small(job: FileJob) -> bool:
     with suppress(OSError):
         return job.source.stat().st_size <= LARGEST_FILE_SENT_WHOLE
     return False
 
 
-def _content(job: Job, digests: dict[Job, str]) -> bytes | Outcome:
+def _content(job: FileJob, digests: dict[FileJob, str]) -> bytes | FileOutcome:
     try:
         with job.open() as source:
             content = source.read()
     except (InputError, OSError) as error:
-        return Outcome(job.name, error=describe_failure(error))
+        return FileOutcome(job.name, error=describe_failure(error))
     digests[job] = digest(io.BytesIO(content))
     return content
 
 
-def _fingerprint(recipe: Recipe, sharers: Sequence[Job]) -> str:
+def _fingerprint(recipe: Recipe, sharers: Sequence[FileJob]) -> str:
     """Changes with whatever a result depends on besides its own input."""
     saved = [(choice.file, entry_of(choice)) for choice in recipe.saved or ()]
     shared = []

@@ -1,7 +1,6 @@
 """The settings file: TOML that users may edit, and that every later release must still open."""
 
 import json
-import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from raydenoise.batch.choices import Choice
 from raydenoise.batch.parts import Kind
 from raydenoise.core.errors import InputError, Problems, require_integer, unknown
+from raydenoise.core.toml_file import read_toml
 from raydenoise.tuning.setting import Setting
 
 VERSION = 1
@@ -67,14 +67,7 @@ def read_settings(path: Path) -> list[Choice]:
 
 
 def _entries(path: Path) -> list[Any]:
-    try:
-        if path.stat().st_size > _LARGEST_FILE:
-            raise InputError(f"a settings file holds at most {_LARGEST_FILE >> 20} MiB")
-        table = tomllib.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise InputError(str(error.strerror)) from None
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
-        raise InputError(f"a settings file is TOML in UTF-8, and this is not: {error}") from None
+    table = read_toml(path, "settings file", _LARGEST_FILE)
     if "version" not in table:
         raise InputError("it is not a settings file: it has no version")
     if require_integer("version", table["version"], 1) > VERSION:

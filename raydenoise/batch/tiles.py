@@ -2,19 +2,17 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from raydenoise.batch.parts import View
+from raydenoise.core.backend import Mapper
 from raydenoise.core.crops import Box
 from raydenoise.core.image import Array
 from raydenoise.core.threads import thread_map
 from raydenoise.data.pixels import Pixels
 from raydenoise.tuning.setting import Setting
-
-Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
-"""Like the built-in `map`: lazy, and in order."""
 
 VALUES_PER_TILE = 2**23
 _VALUES_WORTH_A_TASK = 2**18
@@ -33,14 +31,13 @@ class Tile(NamedTuple):
 @dataclass(frozen=True)
 class _DenoiseTiles:
     setting: Setting
-    workers: int
 
-    def __call__(self, tiles: Sequence[tuple[Array, Box]]) -> list[Array]:
+    def __call__(self, tiles: Sequence[tuple[Array, Box]], workers: int) -> list[Array]:
         def denoised(tile: tuple[Array, Box]) -> Array:
             block, kept = tile
-            return self.setting.apply(block, channel_axis=0, workers=self.workers)[kept]
+            return self.setting.apply(block, channel_axis=0, workers=workers)[kept]
 
-        return thread_map(denoised, tiles, self.workers)
+        return thread_map(denoised, tiles, workers)
 
 
 def cover(shape: Sequence[int], reach: int, most_values: int) -> Iterator[Tile]:
@@ -73,8 +70,7 @@ def apply_setting(
     views: Iterable[View],
     output: Pixels,
     limits: tuple[int, int] | None,
-    map_tiles: Map,
-    workers: int,
+    mapper: Mapper,
 ) -> Iterator[int]:
     """Fills the views' places in `output`. Yields the number of values in each finished tile."""
     reaches = setting.reach, _reach_in_volumes(setting)
@@ -83,9 +79,9 @@ def apply_setting(
         for view in views
         for tile in cover(view.shape, reaches[view.shape[1] > 1], VALUES_PER_TILE)
     )
-    to_read, to_write = itertools.tee(_bundles(work, workers))
+    to_read, to_write = itertools.tee(_bundles(work, mapper.threads))
     tasks = ([(view[tile.read], tile.kept) for view, tile in bundle] for bundle in to_read)
-    results = map_tiles(_DenoiseTiles(setting, workers), tasks)
+    results = mapper.map(_DenoiseTiles(setting), tasks)
     for bundle, blocks in zip(to_write, results, strict=True):
         for (view, tile), block in zip(bundle, blocks, strict=True):
             replace(view, pixels=output)[tile.written] = block.clip(*limits) if limits else block

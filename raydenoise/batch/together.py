@@ -9,7 +9,7 @@ from raydenoise.batch.choices import Choice, noise_or_reason, tuned
 from raydenoise.batch.excerpts import Excerpt, at_most, spread, take_excerpt
 from raydenoise.batch.one_file import Recipe, open_image
 from raydenoise.batch.parts import Kind, frames_by_kind
-from raydenoise.batch.plan import Job
+from raydenoise.batch.plan import FileJob
 from raydenoise.core.errors import InputError
 from raydenoise.data.pixels import Scratch
 
@@ -19,7 +19,7 @@ _PIXELS_PER_IMAGE = 1024**2
 
 
 def shared_choices(
-    jobs: Sequence[Job], recipe: Recipe, scratch_folder: Path, workers: int
+    jobs: Sequence[FileJob], recipe: Recipe, scratch_folder: Path, workers: int
 ) -> list[Choice]:
     """Tuned on images from all over the set. A file that cannot be read fails later, by name."""
     pooled: dict[Kind, Excerpt] = defaultdict(Excerpt)

@@ -11,15 +11,13 @@ def fetch(
     to: Annotated[Path, typer.Option(metavar="DIR", help="The files go in DIR/DATASET.")],
 ) -> None:
     """Download a public benchmark set. Run it again to verify or complete one."""
-    from rich.console import Console
     from rich.progress import Progress
 
+    from raydenoise.cli.console import console
     from raydenoise.data import fetch as downloads
 
-    out, errors = (
-        Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
-        for stderr in (False, True)
-    )
+    out, errors = console(), console(stderr=True)
+    out.soft_wrap = errors.soft_wrap = True
     about = downloads.describe(dataset)
     out.print(f"{dataset}: {about.content}")
     out.print(f"Credit: {about.credit}\nTerms:  {about.terms}\nSource: {about.source}")

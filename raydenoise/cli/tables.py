@@ -11,7 +11,7 @@ from rich.table import Column, Table
 
 from raydenoise.api.results import Study
 from raydenoise.cli.console import console
-from raydenoise.store.schema import IMAGE_KEY
+from raydenoise.core.results import IMAGE_KEY
 
 _CONDITION = ["dataset", "noise"]
 _METHOD = [*_CONDITION, "denoiser", "optimizer"]

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from ray import exceptions
 
 from raydenoise import __version__
+from raydenoise.cluster.patience import Patience
 from raydenoise.cluster.tasks import evaluate, last_line, resources
 from raydenoise.core.records import Job, Needs, Outcome
 
@@ -65,6 +66,7 @@ class Dispatcher:
         self.warnings: list[str] = []
         self._on_done = on_done
         self._usual_seconds = _TASK_SECONDS
+        self._patience = Patience()
         self._queues: defaultdict[Needs, deque[_Piece]] = defaultdict(deque)
         self._flying: Counter[Needs] = Counter()
         self._seconds_per_setting: dict[tuple[str, str, float], float] = {}
@@ -118,10 +120,12 @@ class Dispatcher:
 
     def _launch(self, remote: Any, pieces: list[_Piece]) -> None:
         samples = {piece.job.sample: piece.sample for piece in pieces}
-        task = remote.remote(__version__, [piece.job for piece in pieces], *samples.values())
+        limits = [self._patience.seconds(p.job.scoring, p.strikes or 0) for p in pieces]
+        patience = max(filter(None, limits), default=None)
+        task = remote.remote(__version__, [p.job for p in pieces], patience, *samples.values())
         self._flying[pieces[0].job.scoring.needs] += 1
         task.future().add_done_callback(
-            lambda future: self._on_done(partial(self._receive, pieces, future))
+            lambda future: self._on_done(partial(self._receive, pieces, patience, future))
         )
 
     def _estimate(self, piece: _Piece) -> float:
@@ -131,12 +135,19 @@ class Dispatcher:
             return 2 * self._usual_seconds
         return each * len(piece.job.batch)
 
-    def _receive(self, pieces: list[_Piece], future: Future[Any]) -> list[Order]:
+    def _receive(
+        self, pieces: list[_Piece], patience: float | None, future: Future[Any]
+    ) -> list[Order]:
         """The orders that became complete."""
         self._flying[pieces[0].job.scoring.needs] -= 1
         error = future.exception()
-        if isinstance(error, exceptions.WorkerCrashedError | exceptions.OutOfMemoryError):
-            return self._isolate(pieces, isinstance(error, exceptions.OutOfMemoryError))
+        if isinstance(error, exceptions.OutOfMemoryError):
+            return self._isolate(pieces, "ran out of memory")
+        if isinstance(error, exceptions.WorkerCrashedError):
+            limit = pieces[0].job.scoring.needs.timeout or patience
+            return self._isolate(
+                pieces, f"crashed or took over {limit:g} s" if limit else "crashed"
+            )
         if isinstance(error, exceptions.NodeDiedError | exceptions.LocalRayletDiedError):
             return self._requeue(pieces)
         if error:
@@ -150,16 +161,14 @@ class Dispatcher:
         for piece, (outcomes, seconds) in zip(pieces, results, strict=True):
             kind, each = _kind(piece.job), seconds / len(outcomes)
             estimates[kind] = 0.75 * estimates.get(kind, each) + 0.25 * each
+            self._patience.note(piece.job.scoring, each)
             complete += _fill(piece, outcomes)
         return complete
 
-    def _isolate(self, pieces: list[_Piece], out_of_memory: bool) -> list[Order]:
-        needs = pieces[0].job.scoring.needs
+    def _isolate(self, pieces: list[_Piece], cause: str) -> list[Order]:
         was_alone = len(pieces) == 1 and len(pieces[0].job.batch) == 1
         strikes = (pieces[0].strikes or 0) + 1 if was_alone else 0
         if strikes == _STRIKES:
-            cause = "ran out of memory" if out_of_memory else "crashed"
-            cause += f" or took over {needs.timeout:g} s" if needs.timeout else ""
             return _fill(pieces[0], [Outcome(None, f"its worker {cause}, {_STRIKES} times")])
         return self._requeue(
             piece._replace(job=piece.job._replace(batch=(params,)), first=index, strikes=strikes)

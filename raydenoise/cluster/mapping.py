@@ -2,43 +2,62 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar, cast
+from itertools import chain, islice
+from typing import Any, ClassVar
 
 import ray
 
 from raydenoise.cluster import notices, tasks
 from raydenoise.core.records import Needs
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
+@dataclass(frozen=True)
+class RayMapper:
+    needs: Needs = field(default_factory=Needs)
+    threads: ClassVar[int] = 1
 
-def ordered_map(
-    function: Callable[[Item], Result], items: Iterable[Item], needs: Needs | None = None
-) -> Iterator[Result]:
-    """Takes items as results are taken, two ahead for each CPU. Ray reruns a task that dies."""
-    pending: deque[Any] = deque()
-    call: Any = tasks.call
-    if needs:
-        call = call.options(**tasks.resources(needs, ()))
+    def map(self, function: Callable[[Any, int], Any], items: Iterable[Any]) -> Iterator[Any]:
+        """Takes items as results are taken, two ahead for each CPU. Ray reruns a task that dies."""
+        items = iter(items)
+        threads, first = _threads_for_few(items) if self.needs == Needs() else (1, deque())
+        needs = self.needs._replace(cpus=threads)
+        call = tasks.call.options(**tasks.resources(needs, ()))
         function = partial(tasks.on_given_gpu, needs, function)
+        pending: deque[Any] = deque()
+        window = 1
+        try:
+            for item in chain((first.popleft() for _ in range(len(first))), items):
+                pending.append(call.remote(function, None, item, threads))
+                if len(pending) >= window:
+                    window = max(2 * int(sum(_cpus_by_node())), 2)
+                if len(pending) >= window:
+                    yield _result(pending.popleft())
+            while pending:
+                yield _result(pending.popleft())
+        finally:
+            for task in pending if ray.is_initialized() else ():
+                ray.cancel(task)
 
-    def oldest() -> Result:
-        result, warnings = ray.get(pending.popleft())
-        notices.show(warnings)
-        return cast(Result, result)
 
-    window = 1
+def _threads_for_few(items: Iterator[Any]) -> tuple[int, deque[Any]]:
+    """Where CPUs would stay idle, each item gets several. Also the items taken to find out."""
+    cpus = _cpus_by_node()
+    first = deque(islice(items, int(sum(cpus)) // 2 + 1))
+    # No more than the smallest node has, so that the loss of another strands no task.
+    return max(int(min(sum(cpus) / max(len(first), 1), min(cpus, default=1))), 1), first
+
+
+def _cpus_by_node() -> list[float]:
+    offers = (node["Resources"].get("CPU") for node in ray.nodes() if node["Alive"])
+    return list(filter(None, offers))
+
+
+def _result(task: Any) -> Any:
     try:
-        for item in items:
-            pending.append(call.remote(function, None, item))
-            if len(pending) >= window:
-                window = max(2 * int(ray.cluster_resources().get("CPU", 0)), 2)
-            if len(pending) >= window:
-                yield oldest()
-        while pending:
-            yield oldest()
-    finally:
-        for task in pending if ray.is_initialized() else ():
-            ray.cancel(task)
+        result, warnings = ray.get(task)
+    except ray.exceptions.RayTaskError as error:
+        raise error.cause from error  # without the worker's traceback in its message
+    notices.show(warnings)
+    return result

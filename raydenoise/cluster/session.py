@@ -15,7 +15,7 @@ from raydenoise.cluster.embedded import embedded_ray
 from raydenoise.core.errors import InputError, require_integer
 from raydenoise.core.records import Needs
 from raydenoise.core.signals import handling_signals
-from raydenoise.core.threads import usable_cores
+from raydenoise.core.threads import MOST_THREADS, usable_cores
 from raydenoise.tuning.devices import require_gpu
 
 _SECONDS_TO_CONNECT = 10
@@ -31,7 +31,7 @@ def connect(
     RAY_ADDRESS.
     """
     if cpus is not None:
-        require_integer("cpus", cpus, 1, 4096)
+        require_integer("cpus", cpus, 1, MOST_THREADS)
         if address not in (None, "local") or ray.is_initialized():
             raise InputError("cpus sizes the embedded Ray; a cluster has the CPUs that it has")
     if ray.is_initialized():

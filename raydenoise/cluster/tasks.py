@@ -38,9 +38,9 @@ def last_line(error: BaseException) -> str:
 # The dispatcher does the retrying, since it must find out which candidate kills its worker.
 @ray.remote(max_retries=0, max_calls=0)
 def evaluate(
-    version: str, jobs: Sequence[Job], *samples: Sample
+    version: str, jobs: Sequence[Job], patience: float | None, *samples: Sample
 ) -> tuple[list[tuple[list[Outcome], float]], list[str]]:
-    """Each job's outcomes, and the seconds that it took."""
+    """Each job's outcomes, and the seconds that it took. `patience` limits them all together."""
     if version != __version__:  # a node that joined before the driver could check it
         raise RuntimeError(f"its node has raydenoise {__version__}, and the driver {version}")
     needs = jobs[0].scoring.needs
@@ -50,7 +50,7 @@ def evaluate(
     scorings = {key: unpacked(scoring) for key, scoring in scorings.items()}
     _limit_libraries(threads, len(sys.modules))
     results = []
-    with notices.collected() as warnings, _given_gpu(needs):
+    with notices.collected() as warnings, _given_gpu(needs), exit_after(patience):
         for job in jobs:
             started = wall_seconds()
             with exit_after(needs.timeout and needs.timeout * len(job.batch)):

@@ -1,1 +1,1 @@
-"""Contracts and plain records. NumPy only."""
+"""Contracts, plain records, and the plumbing that every layer shares."""

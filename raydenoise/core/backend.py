@@ -1,6 +1,6 @@
-"""What a study's driver asks of the place where the work runs."""
+"""What studies and batches of files ask of the place where the work runs."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from raydenoise.core.contracts import Sample
@@ -51,3 +51,19 @@ class Backend(Protocol):
 
     def poll(self) -> list[Event]:
         """Waits a moment at most."""
+
+
+class Mapper(Protocol):
+    @property
+    def threads(self) -> int:
+        """How many threads an item can count on."""
+
+    def map(self, function: Callable[[Any, int], Any], items: Iterable[Any]) -> Iterator[Any]:
+        """`function(item, threads)` for each item: lazily, and in order."""
+
+
+class LocalMapper(NamedTuple):
+    threads: int = 1
+
+    def map(self, function: Callable[[Any, int], Any], items: Iterable[Any]) -> Iterator[Any]:
+        return (function(item, self.threads) for item in items)

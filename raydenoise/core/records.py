@@ -48,9 +48,13 @@ class Scoring:
         return "cuda" if self.accelerator else "cpu"
 
     @property
+    def runs_users_code(self) -> bool:
+        return bool(users_functions(self.denoiser, self.objective))
+
+    @property
     def is_thread_safe(self) -> bool:
         """Nothing says that of a user's function, and a GPU is selected for one thread only."""
-        return not (self.accelerator or users_functions(self.denoiser, self.objective))
+        return not (self.accelerator or self.runs_users_code)
 
     def on_gpu(self, accelerator: Accelerator) -> "Scoring":
         return replace(

@@ -6,6 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+IMAGE_KEY = ["dataset", "image", "noise"]
+METHOD_KEY = ["denoiser", "optimizer"]
+RUN_LABELS = [*IMAGE_KEY, *METHOD_KEY, "repeat"]
+
+FIXED = "fixed"
+"""The optimizer label of a setting that needs no search."""
+NO_ADDED_NOISE = "none"
+
 
 @dataclass(frozen=True)
 class Results:

@@ -29,6 +29,9 @@ def wall_seconds() -> float:
 @contextmanager
 def exit_after(seconds: float | None) -> Iterator[None]:
     """Ends the whole process if the block takes longer, even while C code holds the GIL."""
+    if seconds is None:
+        yield
+        return
     _arm(seconds)
     try:
         yield

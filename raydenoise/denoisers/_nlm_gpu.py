@@ -11,7 +11,7 @@ from raydenoise.core.devices import DeviceError
 from raydenoise.core.image import Image, Planes
 from raydenoise.core.noise import NoiseModel
 from raydenoise.core.space import Params
-from raydenoise.denoisers._nlm_tiles import Setting, check_depth
+from raydenoise.denoisers._nlm_tiles import NlmSetting, check_depth
 from raydenoise.denoisers.nlm import NonLocalMeans
 from raydenoise.kernels.cuda import runtime
 from raydenoise.kernels.cuda.check import check_filters, check_sums
@@ -64,7 +64,7 @@ def stacks(images: Sequence[Image], batch: Sequence[Params]) -> Iterator[list[St
 def _filters(image: Image, batch: Sequence[Params]) -> list[Filter]:
     """Also checks the kernels that they need."""
     scale, filters = image.units.scale, []
-    for setting in map(Setting.checked, batch):
+    for setting in map(NlmSetting.checked, batch):
         check_depth(image.planes.shape[1], setting.patch_distance)
         sizes = setting.patch_size, setting.patch_distance, setting.separate_channels
         filters.append(Filter(setting.h / scale, setting.sigma / scale, *sizes))

@@ -38,7 +38,7 @@ _COMPARISONS_PER_THREAD = 5_000_000
 
 
 @dataclass(frozen=True)
-class Setting:
+class NlmSetting:
     h: float
     patch_size: int = 5
     patch_distance: int = 7
@@ -69,7 +69,7 @@ class Setting:
         return self.patch_distance + self.patch_size // 2
 
 
-_NAMES = [field.name for field in fields(Setting)]
+_NAMES = [field.name for field in fields(NlmSetting)]
 
 
 class Box(NamedTuple):
@@ -113,7 +113,7 @@ def useful_threads(shape: tuple[int, ...], distance: int, workers: int) -> int:
 
 
 def denoise_box(
-    image: Image, box: Box, setting: Setting, radii: Sequence[int], out: Planes, workers: int
+    image: Image, box: Box, setting: NlmSetting, radii: Sequence[int], out: Planes, workers: int
 ) -> None:
     """Fills `out`, (radius, channel, z, y, x), with a part of the image. The radii ascend."""
     channels, depth = image.planes.shape[:2]

@@ -16,7 +16,7 @@ from raydenoise.denoisers._gsr.channels import Channels
 from raydenoise.denoisers._gsr.iterations import denoise_plane
 from raydenoise.denoisers._gsr.penalties import PENALTIES
 from raydenoise.denoisers._gsr.schedule import schedule
-from raydenoise.denoisers._gsr.setting import Setting
+from raydenoise.denoisers._gsr.setting import GsrSetting
 
 # Changing basis costs the square of this.
 _MOST_JOINT_CHANNELS = 32
@@ -44,26 +44,26 @@ class GroupSparseResidual:
             }
         if situation.channels > 1:
             axes["separate_channels"] = Choice([False, True])
-        start = {name: getattr(Setting(sigma=1.0), name) for name in axes}
+        start = {name: getattr(GsrSetting(sigma=1.0), name) for name in axes}
         return {"default": [Space(axes, strength="sigma", start=start, start_is_default=True)]}
 
     def check(self, params: Params) -> None:
-        Setting.checked(params)
+        GsrSetting.checked(params)
 
     def batch_key(self, params: Params) -> Hashable:
-        return Setting(**params)
+        return GsrSetting(**params)
 
     def reach(self, params: Params) -> int:
         """Enough to hide a seam. No margin gives the very same pixels: the noise left after each
         iteration is measured over the whole plane."""
-        iterations = schedule(Setting.checked(params), noise_to_contrast=1)
+        iterations = schedule(GsrSetting.checked(params), noise_to_contrast=1)
         return max(iteration.radius + iteration.patch_size for iteration in iterations)
 
     def denoise(
         self, image: Image, noise: NoiseModel, batch: Sequence[Params], workers: int = 1
     ) -> Iterator[tuple[int, Planes]]:
         out = np.empty_like(image.planes)
-        for index, setting in enumerate(map(Setting.checked, batch)):
+        for index, setting in enumerate(map(GsrSetting.checked, batch)):
             sigma = min((setting.sigma or noise.sigma) / image.units.scale, _LARGEST_SIGMA)
             if sigma < _LEAST_SIGMA:
                 out[...] = image.planes
@@ -73,7 +73,7 @@ class GroupSparseResidual:
 
 
 def denoise_white(
-    planes: Planes, sigma: float, setting: Setting, workers: int, out: Planes
+    planes: Planes, sigma: float, setting: GsrSetting, workers: int, out: Planes
 ) -> None:
     """For white noise of deviation `sigma`, in the planes' units, in every channel."""
     together = 1 if setting.separate_channels else _MOST_JOINT_CHANNELS

@@ -11,7 +11,13 @@ from raydenoise.core.contracts import Situation
 from raydenoise.core.image import Image, Planes
 from raydenoise.core.noise import NoiseModel
 from raydenoise.core.space import Axis, Choice, Float, Int, Params, Space
-from raydenoise.denoisers._nlm_tiles import Box, Setting, check_depth, denoise_box, useful_threads
+from raydenoise.denoisers._nlm_tiles import (
+    Box,
+    NlmSetting,
+    check_depth,
+    denoise_box,
+    useful_threads,
+)
 
 # The results of one pass are held together. Larger images take several passes.
 _MOST_BYTES_PER_PASS = 2**27
@@ -27,21 +33,21 @@ class NonLocalMeans:
         return {"default": [_default_space(situation)], "paper": [_paper_space()]}
 
     def check(self, params: Params) -> None:
-        Setting.checked(params)
+        NlmSetting.checked(params)
 
     def batch_key(self, params: Params) -> Hashable:
-        return replace(Setting(**params), patch_distance=0)
+        return replace(NlmSetting(**params), patch_distance=0)
 
     def reach(self, params: Params) -> int:
-        return Setting.checked(params).reach
+        return NlmSetting.checked(params).reach
 
     def denoise(
         self, image: Image, noise: NoiseModel, batch: Sequence[Params], workers: int = 1
     ) -> Iterator[tuple[int, Planes]]:
         _, depth, height, width = image.planes.shape
         whole = Box((0, 0, 0), (depth, height, width))
-        passes: dict[Setting, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for index, setting in enumerate(map(Setting.checked, batch)):
+        passes: dict[NlmSetting, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for index, setting in enumerate(map(NlmSetting.checked, batch)):
             check_depth(depth, setting.patch_distance)
             passes[replace(setting, patch_distance=0)][setting.patch_distance].append(index)
         at_once = max(1, _MOST_BYTES_PER_PASS // image.planes.nbytes)

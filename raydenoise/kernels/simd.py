@@ -16,7 +16,6 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from raydenoise.kernels.sizes import LANES
 
 Vector = Any
-Mask = Any
 
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
 INTEGERS = ir.VectorType(ir.IntType(32), LANES)

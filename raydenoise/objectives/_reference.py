@@ -45,8 +45,8 @@ class Reference:
 
         masks = [image.valid for image in (noisy, clean) if image.valid is not None]
         self._pixels, self._clean_or_nan = self._clean.size, self._clean
-        if masks:
-            valid = np.logical_and.reduce(masks)
+        valid = self._valid = np.logical_and.reduce(masks) if masks else None
+        if valid is not None:
             self._pixels = int(np.count_nonzero(valid))
             self._clean_or_nan = np.where(valid, self._clean, np.float32("nan"))
         if self._pixels == 0:
@@ -105,27 +105,28 @@ class Reference:
 
     @cached_property
     def _windows(self) -> _Windows:
-        shape = self._clean.shape
-        axes = (1, 2, 3) if shape[1] > 1 else (2, 3)
+        shape, valid = self._clean.shape, self._valid
         # Squares about the image's own level keep their digits in float32.
         centre = float(self._clean.mean())
-        centred = self._clean_or_nan - np.float32(centre)
+        centred = self._clean - np.float32(centre)
         for size in _WINDOWS:
-            sums = centred
-            for axis in axes:
-                sums = _sliding_sums(sums, size, axis)
-            if number := sums.size - int(np.count_nonzero(np.isnan(sums))):
+            found = _window_means(centred, size)
+            number = found.size
+            if valid is not None:
+                found[spoilt := _window_means(~valid, size) > 0] = np.nan
+                number -= int(np.count_nonzero(spoilt))
+            if number:
                 break
         means = np.full((*shape[:3], whole_vectors(shape[3])), np.nan, np.float32)
-        last_pixels = tuple(slice(n - k, n) for n, k in zip(shape, sums.shape, strict=True))
-        np.divide(sums, size ** len(axes), out=means[last_pixels])
+        means[tuple(slice(n - k, n) for n, k in zip(shape, found.shape, strict=True))] = found
         return _Windows(size, number, centre, means)
 
 
-def _sliding_sums(values: Array, size: int, axis: int) -> Array:
-    values = values.swapaxes(0, axis)
-    count = max(len(values) - size + 1, 0)
-    sums = values[:count].copy(order="K")
-    for start in range(1, size):
-        sums += values[start : start + count]
-    return sums.swapaxes(0, axis)
+def _window_means(values: Array, size: int) -> Planes:
+    """Of the squares, or in a volume the cubes, that lie wholly inside."""
+    inside = slice(size // 2, -(size // 2) or None)
+    means = kernels.filters.local_means(values, size)[:, :, inside, inside]
+    if values.shape[1] == 1:
+        return means
+    count = max(values.shape[1] - size + 1, 0)
+    return np.asarray(sum(means[:, z : z + count] for z in range(size)) / size)

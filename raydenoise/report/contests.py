@@ -7,11 +7,11 @@ import pandas as pd
 
 from raydenoise.analysis.compare import Comparison
 from raydenoise.analysis.contests import ENDPOINTS, Condition, Question
-from raydenoise.analysis.design import FIXED
 from raydenoise.analysis.findings import shown
 from raydenoise.analysis.ranks import scenes_needed
 from raydenoise.analysis.standings import Standing
 from raydenoise.analysis.words import count, p_clause
+from raydenoise.core.results import FIXED
 from raydenoise.report import figures, tables
 from raydenoise.report.blocks import Block, Files, Group
 

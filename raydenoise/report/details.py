@@ -9,9 +9,9 @@ import pandas as pd
 
 from raydenoise.analysis.compare import Comparison
 from raydenoise.analysis.contests import Condition
-from raydenoise.analysis.design import IMAGE_KEY, METHOD_KEY
 from raydenoise.analysis.parameters import landscapes
 from raydenoise.analysis.searches import Searches
+from raydenoise.core.results import IMAGE_KEY, RUN_LABELS
 from raydenoise.report import figures, tables
 from raydenoise.report.blocks import PAGE_ROWS, Block, Crops, Files, Group
 from raydenoise.report.contests import LISTED_CONDITIONS
@@ -89,7 +89,7 @@ def _settings(comparison: Comparison, searches: Searches, files: Files) -> Itera
 
 
 def _crops(searches: Searches, crops: pd.DataFrame) -> Iterator[Block]:
-    key = [*IMAGE_KEY, *METHOD_KEY, "repeat"]
+    key = RUN_LABELS
     scored = crops.merge(searches.outcomes[[*key, "psnr"]].drop_duplicates(key), on=key)
     scored = scored.merge(searches.inputs[[*IMAGE_KEY, "noisy_psnr"]], on=IMAGE_KEY)
     by_image = [rows for _, rows in scored.groupby(IMAGE_KEY)]

@@ -12,6 +12,7 @@ from raydenoise.analysis.contests import ENDPOINTS, conditions
 from raydenoise.analysis.parameters import Landscape, is_continuous
 from raydenoise.analysis.ranks import critical_difference, undivided_spans
 from raydenoise.analysis.standings import Standing
+from raydenoise.core.results import NO_ADDED_NOISE
 from raydenoise.report import canvas
 from raydenoise.report.canvas import COLOURS, GREY, INK, PALE, label, line_style, panels, room_for
 from raydenoise.report.tables import ENDPOINT_NAMES
@@ -136,7 +137,9 @@ def solved_share(standing: Standing, order: Sequence[str]) -> Figure:
 
 def _image_axis(images: pd.DataFrame) -> tuple[Sequence[float], list[str]]:
     """Ticks and their labels: every image if they are few, else where each condition starts."""
-    places = images["dataset"] + (", " + images["noise"]).where(images["noise"].ne("none"), "")
+    places = images["dataset"] + (", " + images["noise"]).where(
+        images["noise"].ne(NO_ADDED_NOISE), ""
+    )
     names = images["image"].tolist()
     if len(images) <= _NAMED_IMAGES and places.nunique() == 1:
         return range(len(names)), [label(name) for name in names]

@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from raydenoise.analysis.design import METHOD_KEY
 from raydenoise.analysis.progress import STATES
 from raydenoise.analysis.standings import Standing
 from raydenoise.analysis.words import amount, p_value, setting, shorten
+from raydenoise.core.results import METHOD_KEY
 from raydenoise.report.export import Column
 
 Format = Callable[[Any], str]

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from raydenoise.core.errors import InputError
 from raydenoise.core.location import Location
+from raydenoise.core.results import IMAGE_KEY
 from raydenoise.store import schema
 from raydenoise.store.parts import Parts, read_table, require_readable
 
@@ -35,8 +36,8 @@ class RunFolder:
         self.runs_file = self.root / "runs.parquet"
         self.trials = Parts(self.root / "trials", schema.TRIALS, _TRIAL_KEY)
         self.folds = Parts(self.root / "folds", schema.FOLDS, _TRIAL_KEY)
-        self.inputs = Parts(self.root / "inputs", schema.INPUTS, schema.IMAGE_KEY)
-        self.crops = Parts(self.root / "crops", schema.CROPS, [*schema.IMAGE_KEY, "denoiser"])
+        self.inputs = Parts(self.root / "inputs", schema.INPUTS, IMAGE_KEY)
+        self.crops = Parts(self.root / "crops", schema.CROPS, [*IMAGE_KEY, "denoiser"])
 
     @property
     def datasets(self) -> list[Parts]:

@@ -2,10 +2,9 @@
 
 import pyarrow as pa
 
-FORMAT_VERSION = 1
+from raydenoise.core.results import IMAGE_KEY
 
-IMAGE_KEY = ["dataset", "image", "noise"]
-RUN_LABELS = [*IMAGE_KEY, "denoiser", "optimizer", "repeat"]
+FORMAT_VERSION = 1
 
 _IMAGE = [(name, pa.string()) for name in IMAGE_KEY]
 _RUN = [*_IMAGE, ("denoiser", pa.string()), ("optimizer", pa.string()), ("repeat", pa.int64())]

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import warnings
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -17,6 +18,7 @@ from raydenoise.core.errors import InputError, Problems, require_known
 from raydenoise.core.image import Array, Units, channels_first
 from raydenoise.core.location import Location
 from raydenoise.core.noise import NoiseModel
+from raydenoise.core.results import NO_ADDED_NOISE
 from raydenoise.core.seeds import rng_from, seed_from
 from raydenoise.core.threads import thread_map, usable_cores
 from raydenoise.data.corrupt import KINDS, Corruption
@@ -25,8 +27,6 @@ from raydenoise.data.read import read_for_study
 from raydenoise.study.config import DatasetEntry, StudyConfig
 from raydenoise.tuning.catalog import build
 from raydenoise.tuning.samples import check_pair, default_data_range, make_sample, value_limits
-
-NO_ADDED_NOISE = "none"
 
 _LUMA = np.array([0.299, 0.587, 0.114])
 _MOST_READERS = 8
@@ -86,7 +86,9 @@ def dataset_cases(
         except InputError as error:
             return error
 
-    surveys = thread_map(survey, pairs, min(usable_cores(), _MOST_READERS))
+    # Readers that overlap would restore each other's warning filters, and leave them all off.
+    with warnings.catch_warnings():
+        surveys = thread_map(survey, pairs, min(usable_cores(), _MOST_READERS))
     conditions: list[list[Case]] = [[] for _ in corruptions]
     for pair, found in zip(pairs, surveys, strict=True):
         if isinstance(found, InputError):

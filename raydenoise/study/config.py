@@ -1,13 +1,12 @@
 """A study file, checked key by key. Every mistake is noted, and reading goes on past it."""
 
-import re
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from raydenoise.core.errors import InputError, Problems, unknown
+from raydenoise.core.errors import Problems, unknown
+from raydenoise.core.toml_file import read_toml
 from raydenoise.tuning.method import DEFAULT_BUDGET, LARGEST_BUDGET
 
 Table = dict[str, Any]
@@ -83,7 +82,7 @@ _LISTS: dict[str, tuple[type[_Strict], list[str]]] = {
 
 
 def read_config(path: Path, problems: Problems) -> StudyConfig:
-    table = _read_toml(path)
+    table = read_toml(path, "study file", _LARGEST_FILE)
     for key, (model, default) in _LISTS.items():
         entries = table.get(key, default)
         entries = entries if isinstance(entries, list) else [entries]
@@ -95,26 +94,6 @@ def read_config(path: Path, problems: Problems) -> StudyConfig:
         )
         table[key] = [entry for entry in checked if entry]
     return _validated(StudyConfig, table, "", problems) or StudyConfig()
-
-
-def _read_toml(path: Path) -> Table:
-    try:
-        if path.stat().st_size > _LARGEST_FILE:
-            raise InputError(f"it is larger than {_LARGEST_FILE >> 20} MB, so it is no study file")
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"it cannot be read: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError("it is not UTF-8 text: save it as UTF-8") from None
-    try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        # Quoting the line shows up what cannot be seen, such as a no-break space.
-        place = re.search(r"at line (\d+)", str(error))
-        line = text.split("\n")[int(place[1]) - 1][:200] if place else ""
-        quoted = f" in {line!r}" if line else ""
-        hint = "; write paths with / or in 'single quotes'" if "\\" in line else ""
-        raise InputError(f"it is not valid TOML: {error}{quoted}{hint}") from None
 
 
 def _validated(model: type[Model], entry: Any, place: str, problems: Problems) -> Model | None:

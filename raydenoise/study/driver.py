@@ -85,7 +85,8 @@ class _Driver:
     def __init__(self, plan: Plan, writer: RunWriter, stored: resume.Stored) -> None:
         self.abandoned: dict[str, str] = {}
         self._writer, self._folder, self._stored = writer, writer.folder, stored
-        self._pictured = _runs_to_picture(plan, self._folder)
+        self._pictured = _runs_to_picture(plan, self._folder) if plan.is_kept else {}
+        self._with_baselines = plan.is_kept
         self._unopened = deque(
             _OpenGroup(group, runs)
             for group in plan.groups
@@ -144,10 +145,7 @@ class _Driver:
             self._last_news = time.monotonic()
         elif time.monotonic() - self._last_news > _SECONDS_BEFORE_A_STALL_IS_NAMED:
             self._last_news = time.monotonic()
-            logger.warning(
-                "no new rows for %d s. If a candidate hangs, set `timeout` in the study and resume",
-                _SECONDS_BEFORE_A_STALL_IS_NAMED,
-            )
+            logger.warning("no new rows for %d s", _SECONDS_BEFORE_A_STALL_IS_NAMED)
 
     def _needs_work(self, run: PlannedRun) -> bool:
         return run.id in self._pictured or not self._stored.is_finished(run.id)
@@ -182,7 +180,8 @@ class _Driver:
             self._queue_if_inspected(backend, opened)
 
         opened.inspections += 1
-        backend.call(self._expect(receive), Needs(), inspect_sample, case.outline.key, known)
+        tag, key = self._expect(receive), case.outline.key
+        backend.call(tag, Needs(), inspect_sample, key, known, self._with_baselines)
 
     def _queue_if_inspected(self, backend: Backend, opened: _OpenGroup) -> None:
         if opened.inspections:

@@ -30,9 +30,9 @@ class Inspection(NamedTuple):
     recipe: Quality = (None, None)
 
 
-def inspect_sample(sample: Sample, known: NoiseModel | None) -> Inspection:
+def inspect_sample(sample: Sample, known: NoiseModel | None, with_baselines: bool) -> Inspection:
     noise = known or estimate(sample.noisy)
-    if sample.clean is None:
+    if sample.clean is None or not with_baselines:
         return Inspection(noise)
     scorer = catalog.objective("psnr_ssim").bind(sample, noise)
     recipe = _scikit_image_recipe(sample.noisy)

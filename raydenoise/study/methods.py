@@ -13,6 +13,7 @@ from raydenoise.core.contracts import Optimizer
 from raydenoise.core.errors import InputError, Problems, unknown
 from raydenoise.core.functions import describe
 from raydenoise.core.records import Needs
+from raydenoise.core.results import FIXED
 from raydenoise.core.space import Space
 from raydenoise.optimizers.exhaustive import Exhaustive
 from raydenoise.study.cases import Facts
@@ -20,9 +21,6 @@ from raydenoise.study.config import DenoiserEntry, OptimizerEntry, StudyConfig
 from raydenoise.tuning import catalog
 from raydenoise.tuning.method import LARGEST_BUDGET, Method
 from raydenoise.tuning.spaces import SpaceRequest, parse_axes
-
-FIXED = "fixed"
-"""The optimizer label of a setting that needs no search."""
 
 
 class Variant(NamedTuple):

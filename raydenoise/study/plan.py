@@ -55,6 +55,8 @@ class Group:
 class Plan:
     config: dict[str, Any]
     groups: Sequence[Group]
+    is_kept: bool = True
+    """If not, nobody will see a report, so its baselines and pictures are left out."""
 
     @property
     def runs(self) -> list[PlannedRun]:

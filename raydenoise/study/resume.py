@@ -17,6 +17,7 @@ from raydenoise.core.errors import InputError, Problems
 from raydenoise.core.image import Array
 from raydenoise.core.noise import NoiseModel
 from raydenoise.core.records import Trial
+from raydenoise.core.results import IMAGE_KEY
 from raydenoise.store import schema
 from raydenoise.store.folder import RunFolder, RunProgress
 from raydenoise.store.writer import RunWriter, require_ours_or_free, table_of
@@ -76,7 +77,7 @@ def adopt_plan(writer: RunWriter, plan: Plan, stored: Stored) -> None:
     for parts in (folder.trials, folder.folds):
         parts.prune(lambda keys: _among(keys["run"], stored.discarded))
 
-    in_use = {tuple(row.values()) for row in stored.runs.select(schema.IMAGE_KEY).to_pylist()}
+    in_use = {tuple(row.values()) for row in stored.runs.select(IMAGE_KEY).to_pylist()}
     scenes = {case.labels: case.scene for group in plan.groups for case in group.cases}
     renamed = []
     for row in folder.inputs.read().to_pylist():

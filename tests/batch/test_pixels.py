@@ -10,6 +10,7 @@ import tifffile
 import raydenoise
 from raydenoise.batch import one_file, tiles
 from raydenoise.batch.parts import frames_by_kind
+from raydenoise.core.backend import LocalMapper
 from raydenoise.core.noise import NoiseModel
 from raydenoise.data.formats._file import Series
 from raydenoise.data.pixels import Scratch
@@ -209,7 +210,7 @@ def test_a_stabilised_volume_goes_in_small_tiles_without_seams(monkeypatch):
     ((frame,),) = frames_by_kind([Series(pixels, "ZYX")]).values()
     monkeypatch.setattr(tiles, "VALUES_PER_TILE", 70_000)
     tiled = np.empty_like(pixels)
-    assert max(tiles.apply_setting(setting, [frame.view], tiled, None, map, 1)) <= 70_000
+    assert max(tiles.apply_setting(setting, [frame.view], tiled, None, LocalMapper())) <= 70_000
     assert np.abs(tiled - setting.apply(pixels)).max() < 0.05 * noise.sigma
 
 

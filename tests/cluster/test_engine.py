@@ -15,7 +15,9 @@ from pandas.testing import assert_frame_equal
 
 import raydenoise as rd
 from benchmarks import cluster_rig as rig
-from raydenoise.cluster.mapping import ordered_map
+from raydenoise.cluster import backend
+from raydenoise.cluster.mapping import RayMapper
+from raydenoise.cluster.populations import Populations
 from raydenoise.cluster.session import connect
 
 
@@ -64,11 +66,24 @@ def test_a_set_gives_the_rows_that_it_gives_in_process(tmp_path):
         assert_frame_equal(first, second, check_exact=True)
 
 
+class Impatient(Populations):
+    def __init__(self):
+        from raydenoise.cluster import patience
+
+        patience._LEAST_SECONDS, patience._TIMES_THE_SLOWEST = 2, 2
+        super().__init__()
+
+
 @pytest.mark.parametrize(
     ("misdeed", "timeout"),
-    [("os.kill(os.getpid(), signal.SIGSEGV)", {}), ("sum(range(10**15))", {"timeout": 2})],
+    [
+        ("os.kill(os.getpid(), signal.SIGSEGV)", {}),
+        ("sum(range(10**15))", {"timeout": 2}),
+        ("time.sleep(10**6)", {}),
+    ],
 )
-def test_a_fatal_candidate_fails_alone_after_three_tries(tmp_path, misdeed, timeout):
+def test_a_fatal_candidate_fails_alone_after_three_tries(tmp_path, monkeypatch, misdeed, timeout):
+    monkeypatch.setattr(backend, "_ACTOR", ray.remote(num_cpus=0)(Impatient))
     keys = {"images": 1, "budget": 30, "optimizers": ["random"]}
     calm = rig.run_in_process(rig.cheap_study(tmp_path / "calm", **keys), tmp_path / "a").trials
     code = f"""
@@ -213,7 +228,15 @@ def test_the_example_of_own_denoisers_beats_the_noisy_input(tmp_path):
 
 def test_the_map_keeps_order_and_takes_items_as_needed():
     numbers = itertools.count()
-    results = ordered_map(lambda number: number**2, numbers)
+    results = RayMapper().map(lambda number, threads: number**2, numbers)
     assert list(itertools.islice(results, 10)) == [number**2 for number in range(10)]
     results.close()
     assert next(numbers) <= 14
+
+
+def test_a_lone_item_gets_the_cpus_that_several_would_share():
+    def given(item, threads):
+        return threads, ray.get_runtime_context().get_assigned_resources()["CPU"]
+
+    assert list(RayMapper().map(given, "a")) == [(2, 2)]
+    assert list(RayMapper().map(given, "ab")) == [(1, 1), (1, 1)]

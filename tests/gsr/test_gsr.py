@@ -13,7 +13,7 @@ from raydenoise.denoisers._gsr import iterations
 from raydenoise.denoisers._gsr.channels import Channels
 from raydenoise.denoisers._gsr.penalties import PENALTIES, fitted
 from raydenoise.denoisers._gsr.schedule import schedule
-from raydenoise.denoisers._gsr.setting import Setting
+from raydenoise.denoisers._gsr.setting import GsrSetting
 from raydenoise.denoisers.gsr import GroupSparseResidual
 from tests.gsr import oracle
 
@@ -35,7 +35,7 @@ def psnr(a, b):
 
 def plain(noisy, sigma, **params):
     contrast = Channels.of(noisy[None].astype(np.float32), sigma).contrast
-    return oracle.denoise(noisy, sigma, schedule(Setting(**params), sigma / contrast))
+    return oracle.denoise(noisy, sigma, schedule(GsrSetting(**params), sigma / contrast))
 
 
 @pytest.mark.parametrize("penalty", PENALTIES)
@@ -55,7 +55,7 @@ def test_one_iteration_over_several_tiles_agrees_with_plain_arrays():
 
 @pytest.mark.parametrize("penalty", PENALTIES)
 def test_the_polynomial_follows_the_penalty(penalty):
-    iteration = schedule(Setting(penalty=penalty), 0.5)[-1]
+    iteration = schedule(GsrSetting(penalty=penalty), 0.5)[-1]
     pole, coefficients = fitted(iteration.shrinkage, iteration.degree)
     v = np.geomspace(1e-3, 1e6, 500)
     gains = 1 - np.polyval(coefficients[::-1], (pole - v) / (pole + v))

@@ -7,7 +7,7 @@ import numpy as np
 
 from raydenoise.denoisers._gsr.penalties import PENALTIES, Shrinkage
 from raydenoise.denoisers._gsr.presets import LOUD, PRESETS, QUIET, Constants, Ramp
-from raydenoise.denoisers._gsr.setting import Setting
+from raydenoise.denoisers._gsr.setting import GsrSetting
 
 # Patches go on growing past the loud fit, until noise is about twice the contrast.
 _LOUDEST = 1.6
@@ -31,7 +31,7 @@ class Iteration:
     """The share of what was taken out that is put back afterwards."""
 
 
-def schedule(setting: Setting, noise_to_contrast: float) -> list[Iteration]:
+def schedule(setting: GsrSetting, noise_to_contrast: float) -> list[Iteration]:
     preset, penalty = PRESETS[setting.preset], PENALTIES[setting.penalty]
     count = setting.iterations or preset.iterations
     constants = _between(preset.quiet, preset.loud, noise_to_contrast)

@@ -24,7 +24,7 @@ _OVERRIDES = {"iterations": (1, 64), "stride": (1, 16), "search_radius": (1, 100
 
 
 @dataclass(frozen=True)
-class Setting:
+class GsrSetting:
     """`raydenoise.gsr` describes the fields."""
 
     sigma: float | None = None
