@@ -24,7 +24,7 @@ def measured_line(number, folder, with_peer):
     with _ray_if(row.interface == rows.RAY):
         warm_up, call = (row.prepare(each, folder, row.interface) for each in (tiny, subject))
         warm_up()
-        start = cost_of(warm_up) if is_command else Cost(0, 0, 0)
+        start = Cost(0, 0, 0) if row.interface == rows.PYTHON else cost_of(warm_up)
         with peak_memory(with_this_process=not is_command) as memory:
             cost = cost_of(call)
 

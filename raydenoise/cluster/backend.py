@@ -1,6 +1,7 @@
 """Runs searches in a bounded, reused pool of actors. The driver owns the images and the history."""
 
 import math
+import uuid
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -68,6 +69,7 @@ class RayBackend:
     def __init__(self, needs: Mapping[str, Needs], shipper: Shipper) -> None:
         self._hosts = [_Host(_new_actor())]  # It starts while the nodes are checked.
         self.nodes = Nodes(needs)
+        self._id = uuid.uuid4().hex
         self._shipper = shipper
         self._samples: dict[str, Any] = {}
         self._bytes: dict[str, int] = {}
@@ -99,7 +101,9 @@ class RayBackend:
         self._launch(_Call(tag, needs, (function, needs.timeout, *arguments)))
 
     def start(self, run: Run, history: Sequence[Trial]) -> None:
-        self._runs[run.id] = (replace(run, scoring=self._shipper.packed(run.scoring)), [*history])
+        # Workers remember a scoring by its key, and may serve another study next.
+        scoring = replace(self._shipper.packed(run.scoring), key=f"{run.scoring.key} {self._id}")
+        self._runs[run.id] = (replace(run, scoring=scoring), [*history])
         self._unplaced.append(run.id)
 
     def poll(self) -> list[Event]:

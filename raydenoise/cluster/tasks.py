@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import ray
@@ -16,11 +16,18 @@ from raydenoise.cluster.shipping import unpacked
 from raydenoise.core.contracts import Sample
 from raydenoise.core.records import Job, Needs, Outcome
 from raydenoise.core.stopwatch import exit_after, wall_seconds
+from raydenoise.search.binding import Bindings
 from raydenoise.search.evaluator import Evaluator
 
 # Ray hides all but a task's own GPU, but CUDA looks only once per process: a reused worker would
 # stay on its first GPU. So these workers see them all, and each task selects the one it was given.
 _SEEING_EVERY_GPU = {"env_vars": {"RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1"}}
+
+
+@cache
+def _bindings() -> Bindings:
+    """A worker's next task is often on the same image."""
+    return Bindings()
 
 
 def resources(needs: Needs, unfit_nodes: Sequence[str]) -> dict[str, Any]:
@@ -45,7 +52,7 @@ def evaluate(
         raise RuntimeError(f"its node has raydenoise {__version__}, and the driver {version}")
     needs = jobs[0].scoring.needs
     threads = max(int(needs.cpus), 1)
-    evaluator = Evaluator({sample.key: sample for sample in samples}, threads)
+    evaluator = Evaluator({sample.key: sample for sample in samples}, threads, _bindings())
     scorings = {id(job.scoring): job.scoring for job in jobs}
     scorings = {key: unpacked(scoring) for key, scoring in scorings.items()}
     _limit_libraries(threads, len(sys.modules))
@@ -56,6 +63,7 @@ def evaluate(
             with exit_after(needs.timeout and needs.timeout * len(job.batch)):
                 outcomes = evaluator.run(job._replace(scoring=scorings[id(job.scoring)]))
             results.append((outcomes, wall_seconds() - started))
+    _bindings().trim()
     return results, warnings
 
 

@@ -98,9 +98,10 @@ class Equaliser:
         return equal
 
     def inverse(self, denoised: Planes) -> Planes:
-        filters, result = kernels.filters, denoised.copy()
-        for plane, stabiliser in zip(result, self._stabilisers, strict=False):
-            stabiliser.inverse(plane, out=plane)
+        filters, result = kernels.filters, np.empty(denoised.shape, np.float32)
+        for channel, stabiliser in enumerate(self._stabilisers):
+            stabiliser.inverse(denoised[channel], out=result[channel])
+        result[len(self._stabilisers) :] = denoised[len(self._stabilisers) :]
         if self._mixing is not None:
             result = filters.mixed(np.linalg.inv(self._mixing), result)
         # Skewed noise leaves a bias that no curve predicts. Give each area its light back.

@@ -1,37 +1,27 @@
 """Turns jobs into outcomes. The same code runs in process and in a Ray task."""
 
 import math
-import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import NamedTuple, TypeGuard
+from typing import TypeGuard
 
-from raydenoise.core.contracts import Sample, Score, Scorer, Stack, StackScorer
-from raydenoise.core.crops import cropped, pixel_count, representative_boxes
+from raydenoise.core.contracts import Sample, Score, Stack, StackScorer
 from raydenoise.core.devices import DeviceError
-from raydenoise.core.image import Image
 from raydenoise.core.records import Job, Outcome
 from raydenoise.core.stopwatch import cpu_seconds
 from raydenoise.core.threads import thread_map
+from raydenoise.search.binding import Bindings
 
 # Jobs on fewer values mostly hold the GIL. Jobs on more would together take too much memory.
 _FEWEST_VALUES, _MOST_VALUES = 2**13, 2**21
 
 
-class _Bound(NamedTuple):
-    noisy: Image
-    scorer: Scorer
-    measure: Scorer | None
-
-
 class Evaluator:
-    """Keeps what jobs on the same sample share: crops, probes and the reference's moments."""
-
-    def __init__(self, samples: Mapping[str, Sample], workers: int = 1) -> None:
+    def __init__(
+        self, samples: Mapping[str, Sample], workers: int = 1, bindings: Bindings | None = None
+    ) -> None:
         self._samples = samples
         self._workers = workers
-        self._bound: dict[tuple[str, str, float], _Bound] = {}
-        self._binding = threading.Lock()
+        self._bindings = bindings or Bindings()
 
     def run_all(self, jobs: Sequence[Job]) -> list[list[Outcome]]:
         """A small image has too few tiles to keep the threads busy, so its jobs share them."""
@@ -64,7 +54,7 @@ class Evaluator:
         return job.scoring.is_thread_safe and _FEWEST_VALUES <= values <= _MOST_VALUES
 
     def _scores(self, job: Job) -> Iterator[tuple[int, Score]]:
-        noisy, scorer, measure = self._bind(job)
+        noisy, scorer, measure = self._bindings.of(job, self._samples[job.sample])
         images, accelerator = (noisy, *scorer.probes), job.scoring.accelerator
         if (
             accelerator
@@ -81,20 +71,6 @@ class Evaluator:
             (index, denoised), *probed = thread_map(next, passes, threads)
             score = _finite(scorer.score(denoised, [planes for _, planes in probed]))
             yield index, measure.score(denoised, [])._replace(loss=score.loss) if measure else score
-
-    def _bind(self, job: Job) -> _Bound:
-        scoring = job.scoring
-        key = (scoring.key, job.sample, job.fidelity)
-        with self._binding:
-            if key not in self._bound:
-                sample = at_fidelity(self._samples[job.sample], job.fidelity)
-                visible = sample if scoring.objective.needs_clean else replace(sample, clean=None)
-                self._bound[key] = _Bound(
-                    sample.noisy,
-                    scoring.objective.bind(visible, scoring.noise),
-                    scoring.measure.bind(sample, scoring.noise) if scoring.measure else None,
-                )
-        return self._bound[key]
 
 
 def _takes_stacks(scorer: object) -> TypeGuard[StackScorer]:
@@ -115,16 +91,3 @@ def _finite(score: Score) -> Score:
     if not math.isfinite(score.loss):
         raise ArithmeticError(f"the loss is {score.loss}")
     return score
-
-
-def at_fidelity(sample: Sample, fidelity: float) -> Sample:
-    if fidelity == 1:
-        return sample
-    planes = sample.noisy.planes
-    boxes = representative_boxes(planes, round(fidelity * pixel_count(planes)))
-    return replace(
-        sample,
-        key=f"{sample.key}@{fidelity}",
-        noisy=cropped(sample.noisy, boxes),
-        clean=sample.clean and cropped(sample.clean, boxes),
-    )

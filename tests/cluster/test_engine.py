@@ -163,6 +163,18 @@ def travelling(image, weight, pause):
     assert len(processes) == len(set(processes))
 
 
+def test_workers_do_not_take_a_later_image_for_the_one_that_they_remember():
+    for seed in range(3):
+        noisy, clean = np.random.default_rng(seed).normal(100, 10, (2, 40, 40))
+        here, there = (
+            rd.tune(noisy, clean=clean, denoiser="gaussian", address=address).trials
+            for address in (None, "auto")
+        )
+        assert_frame_equal(
+            *(t.drop(columns="cpu_seconds") for t in (here, there)), check_exact=True
+        )
+
+
 def test_a_closure_travels_with_its_large_state():
     table = np.full(100_000, 0.5)
     clean = np.random.default_rng(0).uniform(50, 100, (16, 16))
