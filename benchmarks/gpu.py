@@ -3,7 +3,7 @@
     python benchmarks/gpu.py [--side 512] [--check-only]
     compute-sanitizer --tool racecheck python benchmarks/gpu.py --side 64 --check-only
 
-It needs neither Ray nor PyWavelets nor any image file.
+It needs only numba-cuda, NumPy, SciPy, filelock and platformdirs.
 """
 
 import argparse

@@ -16,6 +16,12 @@ from raydenoise.core.results import IMAGE_KEY
 _CONDITION = ["dataset", "noise"]
 _METHOD = [*_CONDITION, "denoiser", "optimizer"]
 _STATES = ["finished", "started", "waiting", "failed"]
+_SCORES = {
+    "noisy_psnr": "noisy\ninput",
+    "recipe_psnr": "scikit-image\nrecipe",
+    "psnr": "tuned",
+    "ssim": "tuned\nSSIM",
+}
 
 
 def print_preview(preview: pd.DataFrame) -> None:
@@ -48,15 +54,7 @@ def print_results(study: Study) -> None:
     finished = runs.loc[runs["state"].eq("finished"), "run"]
     best = study.best[study.best["run"].isin(finished)].merge(study.inputs, on=IMAGE_KEY)
     if len(best):
-        scores = ["noisy_psnr", "recipe_psnr", "psnr", "ssim"]
-        groups = best.groupby(_METHOD)
-        means = groups[scores].mean(skipna=False).assign(images=groups["image"].nunique())
-        rows = [
-            (*labels, int(row.images), *(_number(row[s], 4 if s == "ssim" else 2) for s in scores))
-            for labels, row in means.iterrows()
-        ]
-        headers = ["images", "noisy\ninput", "scikit-image\nrecipe", "tuned", "tuned\nSSIM"]
-        _print_table(_METHOD, headers, rows, "Mean PSNR in dB")
+        _print_means(best)
         _print_bounds(best.drop_duplicates("run"))
     out = console(stderr=True)
     if failed := runs["failures"].sum():
@@ -72,6 +70,22 @@ def print_next_step(folder: str) -> None:
     console().print(
         f"For statistics and figures: raydenoise report {shlex.quote(folder)}", soft_wrap=True
     )
+
+
+def _print_means(best: pd.DataFrame) -> None:
+    """Without a reference there is only the loss to show."""
+    has_psnr = best["psnr"].notna()
+    scores = [*_SCORES] * bool(has_psnr.any()) + ["loss"] * (not has_psnr.all())
+    groups = best.groupby(_METHOD)
+    of_every_image = groups[scores].count().eq(groups.size(), axis=0)
+    means = groups[scores].mean().where(of_every_image).assign(images=groups["image"].nunique())
+    rows = [
+        (*labels, int(row.images), *(_number(row[s], 4 if s == "ssim" else 2) for s in scores))
+        for labels, row in means.iterrows()
+    ]
+    headers = ["images", *(_SCORES.get(score, score) for score in scores)]
+    title = "Mean PSNR in dB" if has_psnr.any() else "Mean loss; lower is better"
+    _print_table(_METHOD, headers, rows, title)
 
 
 def _print_bounds(winners: pd.DataFrame) -> None:

@@ -45,8 +45,9 @@ def _threads_for_few(items: Iterator[Any]) -> tuple[int, deque[Any]]:
     """Where CPUs would stay idle, each item gets several. Also the items taken to find out."""
     cpus = _cpus_by_node()
     first = deque(islice(items, int(sum(cpus)) // 2 + 1))
+    idle_each = ray.available_resources().get("CPU", 0) / max(len(first), len(cpus), 1)
     # No more than the smallest node has, so that the loss of another strands no task.
-    return max(int(min(sum(cpus) / max(len(first), 1), min(cpus, default=1))), 1), first
+    return max(int(min(idle_each, min(cpus, default=1))), 1), first
 
 
 def _cpus_by_node() -> list[float]:

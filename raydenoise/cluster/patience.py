@@ -8,7 +8,7 @@ _GROWTH_PER_STRIKE = 3
 
 
 class Patience:
-    """Ample for any candidate that is merely slow, and short enough to save a night's study."""
+    """It grows with each try, so that a candidate that is merely slow gets through."""
 
     def __init__(self) -> None:
         self._slowest: dict[str, float] = {}
@@ -20,6 +20,5 @@ class Patience:
         """None where the study sets its own limit, or only our own code runs."""
         if scoring.needs.timeout or not scoring.runs_users_code:
             return None
-        if scoring.key not in self._slowest:
-            return float(_LEAST_SECONDS * _GROWTH_PER_STRIKE**strikes)
-        return max(_LEAST_SECONDS, _TIMES_THE_SLOWEST * self._slowest[scoring.key])
+        ample = max(_LEAST_SECONDS, _TIMES_THE_SLOWEST * self._slowest.get(scoring.key, 0))
+        return float(ample * _GROWTH_PER_STRIKE**strikes)

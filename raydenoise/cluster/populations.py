@@ -92,7 +92,7 @@ class Populations:
         try:
             trials, jobs = next(rounds) if outcomes is None else rounds.send(outcomes)
         except ReplayError as error:
-            return self._abandon(run_id, error.advice(arrival.run))
+            return self._abandon(run_id, error.advice(arrival.run), replay_differs=True)
         except Exception as error:
             return self._abandon(run_id, f"its optimizer raised {type(error).__name__}: {error}")
         if trials:
@@ -103,8 +103,8 @@ class Populations:
             self._departed.append(run_id)
         return self._forget(run_id)
 
-    def _abandon(self, run_id: str, reason: str) -> None:
-        self._abandoned.append(Abandoned(run_id, reason))
+    def _abandon(self, run_id: str, reason: str, replay_differs: bool = False) -> None:
+        self._abandoned.append(Abandoned(run_id, reason, replay_differs))
         self._forget(run_id)
 
     def _forget(self, run_id: str) -> None:

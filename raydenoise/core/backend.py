@@ -19,6 +19,7 @@ class Abandoned(NamedTuple):
 
     run: str
     reason: str
+    replay_differs: bool = False
 
 
 class Answered(NamedTuple):

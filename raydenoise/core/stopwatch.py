@@ -2,28 +2,41 @@
 
 import faulthandler
 import sys
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 
 @dataclass
+class _Clock:
+    source: Callable[[], float]
+    uncounted: float = 0.0
+    stopped_at: float | None = None
+
+    def __call__(self) -> float:
+        with _lock:
+            return self.source() - self.uncounted if self.stopped_at is None else self.stopped_at
+
+    def stop(self) -> None:
+        self.stopped_at = self()
+
+    def go_on(self) -> None:
+        self.uncounted, self.stopped_at = self.source() - self(), None
+
+
+@dataclass
 class _State:
-    uncounted_cpu: float = 0.0
-    uncounted_wall: float = 0.0
+    pauses: int = 0
+    """Several threads may compile at once."""
     limit: float | None = None
 
 
+_lock = threading.RLock()
 _state = _State()
-
-
-def cpu_seconds() -> float:
-    return time.process_time() - _state.uncounted_cpu
-
-
-def wall_seconds() -> float:
-    return time.monotonic() - _state.uncounted_wall
+cpu_seconds = _Clock(time.process_time)
+wall_seconds = _Clock(time.monotonic)
 
 
 @contextmanager
@@ -32,28 +45,38 @@ def exit_after(seconds: float | None) -> Iterator[None]:
     if seconds is None:
         yield
         return
-    _arm(seconds)
+    _state.limit = seconds
+    _watch()
     try:
         yield
     finally:
-        _arm(None)
+        _unwatch()
+        _state.limit = None
 
 
 @contextmanager
 def paused() -> Iterator[None]:
-    cpu, wall, limit = cpu_seconds(), wall_seconds(), _state.limit
-    _arm(None)
+    with _lock:
+        _state.pauses += 1
+        cpu_seconds.stop()
+        wall_seconds.stop()
+        _unwatch()
     try:
         yield
     finally:
-        _state.uncounted_cpu += cpu_seconds() - cpu
-        _state.uncounted_wall += wall_seconds() - wall
-        _arm(limit)
+        with _lock:
+            _state.pauses -= 1
+            if not _state.pauses:
+                cpu_seconds.go_on()
+                wall_seconds.go_on()
+                _watch()
 
 
-def _arm(seconds: float | None) -> None:
-    if seconds is not None:
-        faulthandler.dump_traceback_later(seconds, exit=True, file=sys.__stderr__ or 2)
-    elif _state.limit is not None:
+def _watch() -> None:
+    if _state.limit is not None:
+        faulthandler.dump_traceback_later(_state.limit, exit=True, file=sys.__stderr__ or 2)
+
+
+def _unwatch() -> None:
+    if _state.limit is not None:
         faulthandler.cancel_dump_traceback_later()
-    _state.limit = seconds

@@ -3,13 +3,13 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
 from pathlib import Path
-from threading import Semaphore
-from typing import TypeVar
+from threading import Event, Semaphore
+from typing import NamedTuple, TypeVar
 
 from raydenoise.core.errors import require_integer
 
@@ -18,7 +18,15 @@ Result = TypeVar("Result")
 
 MOST_THREADS = 4096
 
-_spare_threads: ContextVar[Semaphore] = ContextVar("spare_threads")
+
+class _Team(NamedTuple):
+    """What a map shares with the maps within it."""
+
+    places: Semaphore
+    interrupted: Event
+
+
+_team: ContextVar[_Team] = ContextVar("team")
 
 
 def usable_cores() -> int:
@@ -46,30 +54,48 @@ def thread_map(
     """
     if workers == 1 or len(items) <= 1:
         return [function(item) for item in items]
-    spare = _spare_threads.get(None) or Semaphore(workers - 1)
+    team = _team.get(None) or _Team(Semaphore(workers - 1), Event())
     waiting = deque(enumerate(items))
     results: dict[int, Result] = {}
 
     def work() -> None:
-        _spare_threads.set(spare)
+        _team.set(team)
         try:
             for index, item in _taken(waiting):
+                if team.interrupted.is_set():
+                    raise KeyboardInterrupt
                 results[index] = function(item)
         finally:
-            waiting.clear()  # After an error or Ctrl-C, the other threads stop too.
-            spare.release()
+            waiting.clear()  # After an error, the map's other threads stop too.
+            team.places.release()
 
-    wanted = range(min(workers, len(items)) - 1)
-    pool = _pool(os.getpid())
-    helpers = [pool.submit(copy_context().run, work) for _ in wanted if spare.acquire(False)]
+    helpers: list[Future[None]] = []
     try:
-        copy_context().run(work)
-    finally:
-        errors = [helper.exception() for helper in helpers]
-        spare.acquire()
-    for error in filter(None, errors):
-        raise error
+        while len(helpers) < min(workers, len(items)) - 1 and team.places.acquire(blocking=False):
+            helpers.append(_pool(os.getpid()).submit(copy_context().run, work))
+        try:
+            copy_context().run(work)
+        except Exception:
+            _join(helpers, team)
+            raise
+        _join(helpers, team)
+    except KeyboardInterrupt:
+        team.interrupted.set()
+        raise
+    for helper in helpers:
+        if not helper.cancelled():
+            helper.result()
     return [results[index] for index in range(len(items))]
+
+
+def _join(helpers: list[Future[None]], team: _Team) -> None:
+    """The caller has lent out its place while it waits, and takes one back afterwards."""
+    for helper in helpers:
+        if helper.cancel():
+            team.places.release()
+        else:
+            helper.exception()
+    team.places.acquire()
 
 
 def _taken(queue: deque[Item]) -> Iterator[Item]:

@@ -142,7 +142,8 @@ def _local_means(source: Array, rows: Array, columns: Array, sums: Array, out: A
                 total += sums[columns[x]]
             for x in range(width):
                 total += sums[ahead[x]] - last
-                out[plane, np.uintp(y), x], last = total * (1 / side**2), sums[columns[x]]
+                out[plane, np.uintp(y), x] = total * (1 / side**2)
+                last = sums[columns[x]]
             leaving = source[plane, rows[y]]
             for x in range(width):
                 sums[x] -= leaving[x]

@@ -98,7 +98,8 @@ class Equaliser:
         return equal
 
     def inverse(self, denoised: Planes) -> Planes:
-        filters, result = kernels.filters, np.empty(denoised.shape, np.float32)
+        filters = kernels.filters
+        result = np.empty(denoised.shape, np.float32)
         for channel, stabiliser in enumerate(self._stabilisers):
             stabiliser.inverse(denoised[channel], out=result[channel])
         result[len(self._stabilisers) :] = denoised[len(self._stabilisers) :]
@@ -109,7 +110,8 @@ class Equaliser:
             filters.local_means(self._noisy - result, REACH + 1), REACH + 1
         )
         if not self._is_all_noisy:
-            result, changed = self._source.copy(), result
-            result[self._channels] = changed
+            all_channels = self._source.copy()
+            all_channels[self._channels] = result
+            result = all_channels
         np.copyto(result, self._source, where=self._constant)
         return result

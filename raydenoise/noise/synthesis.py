@@ -72,18 +72,15 @@ def limited_to(drawn: Planes, planes: Planes, slack: float) -> Planes:
     A camera wipes the noise from some flat areas, which one level for each brightness cannot say.
     `slack` allows for chance.
     """
-    basis, local_means, mixed = (
-        cosine_basis(len(planes)),
-        kernels.filters.local_means,
-        kernels.filters.mixed,
-    )
+    basis, filters = cosine_basis(len(planes)), kernels.filters
 
     def activity(modes: Array) -> Array:
-        return local_means(np.square(modes - local_means(modes, _DETAIL_SIDE)), _AREA_SIDE)
+        detail = modes - filters.local_means(modes, _DETAIL_SIDE)
+        return filters.local_means(detail * detail, _AREA_SIDE)
 
-    modes = mixed(basis, drawn)
-    room = slack * activity(mixed(basis, planes)) / np.maximum(activity(modes), 1e-20)
-    return mixed(basis.T, modes * np.sqrt(np.clip(room, 0, 1)))
+    modes = filters.mixed(basis, drawn)
+    room = slack * activity(filters.mixed(basis, planes)) / np.maximum(activity(modes), 1e-20)
+    return filters.mixed(basis.T, modes * np.sqrt(np.clip(room, 0, 1)))
 
 
 @lru_cache(maxsize=16)

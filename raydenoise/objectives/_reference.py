@@ -17,6 +17,7 @@ HIGHEST_PSNR = 200.0
 """What a perfect match scores, in dB."""
 
 _WINDOWS = (7, 5, 3, 1)
+_VALUES_SAMPLED = 4096
 
 
 class _Windows(NamedTuple):
@@ -106,8 +107,9 @@ class Reference:
     @cached_property
     def _windows(self) -> _Windows:
         shape, valid = self._clean.shape, self._valid
-        # Squares about the image's own level keep their digits in float32.
-        centre = float(self._clean.mean())
+        # Squares about the image's own level, hot pixels aside, keep their digits in float32.
+        some = np.sort(self._clean.reshape(-1)[:: self._clean.size // _VALUES_SAMPLED | 1])
+        centre = float(some[len(some) // 100 : len(some) - len(some) // 100].mean())
         centred = self._clean - np.float32(centre)
         for size in _WINDOWS:
             found = _window_means(centred, size)

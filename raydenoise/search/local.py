@@ -70,4 +70,4 @@ class LocalBackend:
             for trials in filter(None, search_here(run, self._samples, self._workers, history)):
                 yield Advanced(run.id, trials)
         except ReplayError as error:
-            yield Abandoned(run.id, error.advice(run))
+            yield Abandoned(run.id, error.advice(run), replay_differs=True)

@@ -59,7 +59,10 @@ def execute(
                             on_progress(driver.progress)
                 finally:
                     writer.flush()
-        return driver.abandoned
+    if outdated := driver.outdated - set(restart):
+        logger.warning("%d unfinished runs of another release start afresh", len(outdated))
+        return execute(plan, folder, connect, on_progress, outdated)
+    return driver.abandoned
 
 
 @dataclass(eq=False)
@@ -84,6 +87,8 @@ class _Active(NamedTuple):
 class _Driver:
     def __init__(self, plan: Plan, writer: RunWriter, stored: resume.Stored) -> None:
         self.abandoned: dict[str, str] = {}
+        self.outdated: set[str] = set()
+        """Runs that cannot be replayed because they began under another release."""
         self._writer, self._folder, self._stored = writer, writer.folder, stored
         self._pictured = _runs_to_picture(plan, self._folder) if plan.is_kept else {}
         self._with_baselines = plan.is_kept
@@ -136,6 +141,8 @@ class _Driver:
                 self._store(backend, self._active[event.run], event.trials)
             elif isinstance(event, Abandoned):
                 self.abandoned[event.run] = event.reason
+                if event.replay_differs and self._stored.has_seen_another_release:
+                    self.outdated.add(event.run)
                 self._end(backend, self._active[event.run])
             else:
                 self._calls.pop(cast(int, event.tag))(backend, event)

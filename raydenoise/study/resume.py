@@ -39,6 +39,10 @@ class Stored:
     runs: pa.Table = field(default_factory=schema.RUNS.empty_table)
     """Those in `progress`."""
 
+    @property
+    def has_seen_another_release(self) -> bool:
+        return any(v.get("raydenoise") != raydenoise.__version__ for v in self.record["versions"])
+
     def is_finished(self, run: str) -> bool:
         return run in self.progress and self.progress[run].ended
 

@@ -43,6 +43,7 @@ class Request:
     samples: Sequence[Sample]
     noise: NoiseModel
     seed: int
+    noise_is_estimated: bool
 
     @property
     def is_blind(self) -> bool:
@@ -127,7 +128,9 @@ def tune(
         )
     model = _noise_model(noise, [view for view, _ in pairs], samples, impulses)
 
-    request = Request(method, optimizer_name, catalog.label(objective), samples, model, seed)
+    request = Request(
+        method, optimizer_name, catalog.label(objective), samples, model, seed, noise is None
+    )
     trials = searcher(request) if searcher else _search_in_process(request, threads)
     loss, winner = winning_evaluation(trials)
     setting = Setting(denoiser, json.loads(winner[0].params), model, impulses, device)
@@ -212,7 +215,7 @@ def _noise_model(
 
 def _gain(request: Request, loss: float, winner: list[Trial]) -> float:
     if request.is_blind:
-        return 0.0 - loss
+        return 0.0 - loss  # never -0.0
     gains = []
     for sample, trial in zip(request.samples, winner, strict=True):
         scorer = catalog.objective("psnr").bind(sample, request.noise)

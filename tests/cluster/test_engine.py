@@ -71,6 +71,7 @@ class Impatient(Populations):
         from raydenoise.cluster import patience
 
         patience._LEAST_SECONDS, patience._TIMES_THE_SLOWEST = 2, 2
+        patience._GROWTH_PER_STRIKE = 1.1
         super().__init__()
 
 
@@ -250,5 +251,6 @@ def test_a_lone_item_gets_the_cpus_that_several_would_share():
     def given(item, threads):
         return threads, ray.get_runtime_context().get_assigned_resources()["CPU"]
 
+    rig.wait_until(lambda: ray.available_resources().get("CPU") == 2)
     assert list(RayMapper().map(given, "a")) == [(2, 2)]
     assert list(RayMapper().map(given, "ab")) == [(1, 1), (1, 1)]

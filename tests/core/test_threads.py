@@ -44,6 +44,27 @@ def test_an_error_arrives_and_stops_the_rest():
     assert len(done) < 2500
 
 
+def test_ctrl_c_stops_the_maps_within_other_threads():
+    done, begun = [], threading.Event()
+
+    def leaf(number):
+        begun.set()
+        done.append(time.sleep(0.001))
+
+    def branch(_):
+        if threading.current_thread() is threading.main_thread():
+            begun.wait()
+            raise KeyboardInterrupt
+        thread_map(leaf, range(5000), 2)
+
+    with pytest.raises(KeyboardInterrupt):
+        thread_map(branch, "ab", 2)
+    time.sleep(0.2)
+    count = len(done)
+    time.sleep(0.2)
+    assert len(done) == count < 2500
+
+
 @pytest.mark.filterwarnings("ignore:.*fork.*")
 def test_a_forked_process_has_threads_of_its_own():
     meet()

@@ -1,23 +1,28 @@
 """These tests run on a GPU where there is one, and else under numba's CUDA simulator."""
 
-import shutil
+import os
 import subprocess
 import sys
+from functools import cache
 from importlib.util import find_spec
 
 import numba
 import pytest
 
 
+@cache
 def has_hardware():
-    found = find_spec("numba_cuda") and shutil.which("nvidia-smi")
-    return bool(found) and b"GPU 0" in subprocess.run([found, "-L"], capture_output=True).stdout
+    probe = "from numba import cuda; raise SystemExit(not (cuda.is_available() and len(cuda.gpus)))"
+    real = os.environ | {"NUMBA_ENABLE_CUDASIM": "0"}
+    asked = subprocess.run([sys.executable, "-c", probe], env=real, capture_output=True)
+    return bool(find_spec("numba_cuda")) and asked.returncode == 0
 
 
 @pytest.fixture(scope="module")
 def gpu():
     """Yields whether it is a real one."""
     if has_hardware():
+        assert not numba.config.ENABLE_CUDASIM, "there is a GPU: unset NUMBA_ENABLE_CUDASIM"
         yield True
         return
     interval = sys.getswitchinterval()

@@ -19,6 +19,8 @@ NLM = '{ name = "nlm", space = { h = { low = 10, high = 40 } }, params = { patch
 
 @pytest.fixture(scope="module", autouse=True)
 def two_gpus(gpu):
+    if gpu and "CUDA_VISIBLE_DEVICES" in os.environ:
+        pytest.skip("its workers would use cards that CUDA_VISIBLE_DEVICES leaves out")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAY_OVERRIDE_RESOURCES", '{"GPU": 2}')
         patch.delenv("CUDA_VISIBLE_DEVICES", raising=False)

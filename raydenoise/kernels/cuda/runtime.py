@@ -1,10 +1,11 @@
 """Every call to the GPU's driver: finding it, its memory, and launching kernels."""
 
 import math
+import threading
 import warnings
 import weakref
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache, cached_property
 from typing import Any
 
@@ -28,6 +29,9 @@ _LOTS_PER_CARD = 16
 # Indices then fit 32 bits.
 _MOST_FLOATS_PER_LOT = 2**28
 
+# numba marks the driver as started before it is, and a second thread would find no GPU.
+_STARTING = threading.Lock()
+
 _selected = 0
 _resident: dict[Hashable, DeviceArray] = {}
 
@@ -43,7 +47,7 @@ def _driver() -> Iterator[None]:
 @cache
 def gpu_count() -> int:
     """Raises `DeviceError` rather than return 0."""
-    with stopwatch.paused():
+    with _STARTING, stopwatch.paused():
         try:
             count = len(cuda.gpus)
         except Exception as error:
@@ -66,7 +70,9 @@ def selected(index: int) -> Iterator[None]:
     global _selected
     before, _selected = _selected, index % gpu_count()
     try:
-        with cuda.gpus[_selected]:
+        with ExitStack() as contexts:
+            with _driver():
+                contexts.enter_context(cuda.gpus[_selected])
             yield
     finally:
         _selected = before
