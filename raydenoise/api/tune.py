@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 
 from raydenoise.core.devices import asks_for_gpu
 from raydenoise.core.errors import InputError
-from raydenoise.core.image import Array
+from raydenoise.core.image import Array, channels_first, checked_array
 from raydenoise.core.noise import NoiseModel
 from raydenoise.tuning import catalog, devices, tuner
+from raydenoise.tuning.samples import check_units
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -34,7 +35,7 @@ def tune(
     channel_axis: int | None = None,
     data_range: float | None = None,
     noise: NoiseModel | float | None = None,
-    impulses: bool = False,
+    impulses: bool | None = None,
     workers: int | None = None,
     device: str = "cpu",
     address: str | None = None,
@@ -100,10 +101,21 @@ class Tuned:
         """Why the image came back as it was, if it did."""
         self.at_bound = (tuning.winner[0].at_bound or "").replace(",", " ").split()
         """The parameters whose best value is at an end of its range."""
-        self.denoised = self.apply(noisy)
+        self.denoised = self._applied(noisy)
 
     def apply(self, other: Images) -> Any:
         """The same setting on another array, or on each of a list, with the same channel axis."""
+        for image in map(checked_array, _listed(other)):
+            view = channels_first(image, self._channel_axis)
+            check_units(
+                checked_array(_listed(self.denoised)[0]),
+                view,
+                "the image that was tuned on",
+                "this one",
+            )
+        return self._applied(other)
+
+    def _applied(self, other: Images) -> Any:
         apply = partial(
             self._tuning.setting.apply, channel_axis=self._channel_axis, workers=self._workers
         )

@@ -15,6 +15,7 @@ from raydenoise.core.errors import InputError
 from raydenoise.core.image import Array, Image, Planes
 from raydenoise.core.noise import NoiseModel
 from raydenoise.noise.estimate import estimate, reason_to_leave_alone
+from raydenoise.noise.impulses import has_salt_and_pepper
 from raydenoise.objectives.blind import Blind
 from raydenoise.tuning.setting import Setting
 from raydenoise.tuning.tuner import tune
@@ -25,6 +26,8 @@ _PIXELS_FOR_GAIN = 256**2
 _FEWEST_PIXELS = 64
 # Between dtypes, noise levels further apart than this mean other units.
 _RATIO_OF_OTHER_UNITS = 4
+# Cameras and microscopes use the same file names again and again.
+_RATIO_OF_ANOTHER_IMAGE = 1.25
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ def tuned(
     found = noise_or_reason(excerpt)
     if isinstance(found, str):
         return Verdict(None, reason=found)
+    impulses |= denoiser == "auto" and all(map(has_salt_and_pepper, excerpt.planes))
     search = partial(tune, channel_axis=0, impulses=impulses, workers=workers, device=device)
     # Impulses would count as noise: the tuner estimates it again after removing them.
     planar = search(joined(excerpt.planes), denoiser=denoiser, noise=None if impulses else found)
@@ -88,7 +92,7 @@ def recalled(
             one.kind.dtype != kind.dtype,
             one.kind.channels != kind.channels,
             one.kind.has_depth != kind.has_depth,
-            one.file != file,
+            one.file != file or noise_ratio(one) > _RATIO_OF_ANOTHER_IMAGE,
             noise_ratio(one),
         ),
     )

@@ -9,6 +9,9 @@ from raydenoise.batch.parts import Kind
 from raydenoise.batch.settings_file import entry_of
 from raydenoise.core.errors import InputError
 
+# Above it, a noise level that is 2% off would account for all the error that is left.
+_HIGHEST_SURE_GAIN = 15
+
 
 @dataclass(frozen=True)
 class Result:
@@ -37,7 +40,9 @@ class Result:
 
     @property
     def gain_text(self) -> str:
-        return "" if self.gain is None else f"{self.gain:+.1f} dB"
+        if self.gain is None:
+            return ""
+        return f"{self.gain:+.1f} dB" + " (unsure)" * (self.gain > _HIGHEST_SURE_GAIN)
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,7 @@ def _describe(choice: Choice) -> str:
     params = dict(choice.setting.params)
     name = str(params.pop("denoiser", choice.setting.denoiser)) + " in 3-D" * choice.in_3d
     values = [_parameter(key, value) for key, value in params.items() if value is not False]
-    return f"{name} ({', '.join(values)})"
+    return "impulses removed, then " * choice.setting.impulses + f"{name} ({', '.join(values)})"
 
 
 def _parameter(name: str, value: object) -> str:

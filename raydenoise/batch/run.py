@@ -69,7 +69,9 @@ def run_batch(
             if entries := _entries(folder):
                 text = settings_text(entries)
                 summary.settings = folder.write_text("settings.toml", text, spare=settings)
-            summary.page = folder.write_text("report.html", page_text(summary.outcomes))
+            summary.page = folder.write_text(
+                "report.html", page_text(_with_earlier(summary, folder))
+            )
         except (InputError, OSError) as error:
             summary.problems.append(f"settings or report not saved: {describe_failure(error)}")
     return summary
@@ -223,6 +225,13 @@ def _fingerprint(recipe: Recipe, sharers: Sequence[FileJob]) -> str:
             shared.append(digest(source))
     described = json.dumps([recipe.denoiser, recipe.impulses, recipe.axes, saved, sorted(shared)])
     return hashlib.sha256(described.encode()).hexdigest()
+
+
+def _with_earlier(summary: Summary, folder: OutputFolder) -> list[FileOutcome]:
+    """The page shows all the results in the folder, whichever command made them."""
+    current = {outcome.name for outcome in summary.outcomes if not outcome.error}
+    records = (r for r in folder.latest_records() if "results" in r and r["name"] not in current)
+    return [*summary.outcomes, *map(FileOutcome.from_earlier_run, records)]
 
 
 def _entries(folder: OutputFolder) -> list[dict[str, Any]]:

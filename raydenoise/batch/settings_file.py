@@ -47,6 +47,9 @@ def settings_text(entries: Iterable[Mapping[str, Any]]) -> str:
 
 def _lines(entry: Mapping[str, Any]) -> Iterator[str]:
     yield "[[setting]]"
+    params = dict(entry["params"])
+    if params.get("denoiser", "none") != "none":  # The winner of "auto" is easier to edit by name.
+        entry = {**entry, "denoiser": params.pop("denoiser"), "params": params}
     for key, value in entry.items():
         pairs = value.items() if isinstance(value, Mapping) else [("", value)]
         for inner, plain in pairs:

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from raydenoise.cli.stopping import resumable
+
 if TYPE_CHECKING:
     from raydenoise.batch.run import Summary
 
@@ -51,9 +53,12 @@ def denoise(
     errors = console(stderr=True)
     columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     label = TextColumn("{task.description}", markup=False)
-    with Progress(
-        *columns, label, console=errors, transient=True, disable=not errors.is_terminal
-    ) as bar:
+    with (
+        resumable(out),
+        Progress(
+            *columns, label, console=errors, transient=True, disable=not errors.is_terminal
+        ) as bar,
+    ):
         task, logged = bar.add_task("looking for images", total=None), 0
 
         def show(finished: float, total: int, activity: str) -> None:
@@ -129,5 +134,7 @@ def _closing_lines(summary: "Summary", out: Path, rows_not_shown: int) -> list[s
     counts = f"{len(summary.outcomes) - failed - skipped} written to {out}"
     counts += f", {skipped} skipped as already finished" * bool(skipped)
     lines.append(counts + f", {failed} failed" * bool(failed))
+    if summary.settings and summary.settings.name != "settings.toml":
+        lines.append(f"{out / 'settings.toml'} is kept as it is. Only --settings applies it.")
     saved = {"Settings": summary.settings, "Before and after": summary.page}
     return lines + [f"{title}: {path}" for title, path in saved.items() if path]

@@ -32,7 +32,7 @@ def study_progress() -> Iterator[Callable[[Progress], None]]:
             if first is None and progress.evaluations:
                 first = (now, progress.work_done)
             text = f"{progress.finished_runs}/{progress.runs} runs"
-            text += f", {progress.evaluations:,} evaluations"
+            text += f", {progress.evaluations:,} new evaluations"
             elapsed, done = (now - first[0], progress.work_done - first[1]) if first else (0, 0)
             if elapsed > _SECONDS_BEFORE_A_FORECAST and done > 0:
                 left = elapsed / done * (progress.runs - progress.work_done)

@@ -1,11 +1,11 @@
 """`raydenoise run`, `status` and `report`."""
 
-import signal
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from raydenoise.cli.stopping import resumable
 
 Folder = Annotated[str, typer.Argument(metavar="DIR", help="A run folder, or s3:// or gs://.")]
 
@@ -28,37 +28,24 @@ def run(
     ] = None,
 ) -> None:
     """Run a study on Ray. Run it again to resume, or to compute what you have added."""
-    from raydenoise.core.signals import Interrupted, handling_signals, interrupt
+    with resumable(out):
+        from raydenoise.api.run_study import preview_study, run_study
+        from raydenoise.cli import tables
+        from raydenoise.cli.progress import study_progress
 
-    try:
-        with handling_signals(interrupt):
-            from raydenoise.api.run_study import preview_study, run_study
-            from raydenoise.cli import tables
-            from raydenoise.cli.progress import study_progress
-
-            if dry_run:
-                tables.print_preview(
-                    preview_study(study, out, device=device, restart=restart or ())
-                )
-                return
-            with study_progress() as show:
-                results = run_study(
-                    study,
-                    out,
-                    address=address,
-                    cpus=cpus,
-                    device=device,
-                    restart=restart or (),
-                    on_progress=show,
-                )
-    except KeyboardInterrupt as stop:
-        print(
-            f"Stopped. What was done is saved in {out}. Run the same command again to resume.",
-            file=sys.stderr,
-        )
-        raise typer.Exit(
-            128 + (stop.number if isinstance(stop, Interrupted) else signal.SIGINT)
-        ) from None
+        if dry_run:
+            tables.print_preview(preview_study(study, out, device=device, restart=restart or ()))
+            return
+        with study_progress() as show:
+            results = run_study(
+                study,
+                out,
+                address=address,
+                cpus=cpus,
+                device=device,
+                restart=restart or (),
+                on_progress=show,
+            )
     tables.print_results(results)
     tables.print_next_step(out)
     if results.failures:

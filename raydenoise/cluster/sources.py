@@ -1,9 +1,7 @@
 """Finds the source files behind a user's function, and makes them importable where they are not."""
 
 import ast
-import site
 import sys
-import sysconfig
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from importlib.abc import SourceLoader
@@ -12,6 +10,8 @@ from importlib.util import resolve_name, spec_from_loader
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
+
+from raydenoise.core.functions import is_installed
 
 
 class Source(NamedTuple):
@@ -25,8 +25,7 @@ def sources_behind(module: ModuleType | None) -> dict[str, Source]:
     Installed packages are for the workers to have.
     """
     file = getattr(module, "__file__", None) or ""
-    libraries = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
-    if not module or not file.endswith(".py") or file.startswith(libraries):
+    if not module or not file.endswith(".py") or is_installed(file):
         return {}
     path = Path(file).absolute()
     depth = module.__name__.count(".") + (path.name == "__init__.py")

@@ -1,9 +1,10 @@
-"""How users' own functions are named, and how they see an image."""
+"""Which functions are users' own, and how they see an image."""
 
-import hashlib
-import inspect
+import os
+import site
+import sysconfig
 from collections.abc import Callable
-from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,12 +27,9 @@ def users_functions(*denoisers_and_objectives: object) -> list[Callable[..., Any
     return [part.function for part in denoisers_and_objectives if hasattr(part, "function")]
 
 
-def describe(function: Callable[..., Any]) -> dict[str, str]:
-    """A function's name and a hash of its source, so that a run folder notices an edit."""
-    source = ""
-    with suppress(OSError, TypeError):  # Built-ins and interactive functions have no source.
-        source = inspect.getsource(function)
-    return {
-        "function": getattr(function, "__name__", type(function).__name__),
-        "source": hashlib.sha256(source.encode()).hexdigest()[:16],
-    }
+def is_installed(file: str | None) -> bool:
+    """Whether a module's file belongs to Python or to a package, and not to the user."""
+    libraries = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+    return not file or file.startswith(
+        (*libraries, "<frozen", str(Path(__file__).parents[1]) + os.sep)
+    )

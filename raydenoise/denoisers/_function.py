@@ -55,8 +55,11 @@ class FunctionDenoiser:
     ) -> Iterator[tuple[int, Planes]]:
         axis = -1 if self.channel_axis is None and len(image.planes) > 1 else self.channel_axis
         told = {"channel_axis": axis} if "channel_axis" in (self._parameters() or ()) else {}
+        # A blind probe strays past the dtype's range, where a cast back to it would wrap around.
+        limits = image.units.integer_limits
+        given = image.planes.clip(*limits) if limits else image.planes
         for index, params in enumerate(batch):
-            values = users_view(image.planes, image.units, axis)
+            values = users_view(given, image.units, axis)
             result = np.asarray(self.function(values, **(told | params)))
             if result.shape != values.shape:
                 raise ValueError(f"the function turned shape {values.shape} into {result.shape}")

@@ -1,4 +1,4 @@
-"""An optional step before denoising. Stars and beads one pixel wide look just like impulses."""
+"""A step before denoising. Stars and beads one pixel wide look just like impulses."""
 
 import numpy as np
 
@@ -9,6 +9,9 @@ _PASSES = 3
 _LEAST_SPREADS = 3.5
 _LEAST_SHARE_OF_SALT = 1e-3
 _ROWS_AT_ONCE = 256
+_SIDE_INSPECTED = 192
+_FEWEST_SPECKS = 8
+_FEWEST_VALUES = 32
 
 REACH = 4 * _PASSES
 """The margin that a tile needs."""
@@ -25,10 +28,30 @@ def remove_impulses(image: Image) -> Image:
     return image.with_planes(planes)
 
 
-def _cleaned(plane: Planes) -> Planes:
-    # In a smooth area of whole numbers, all the neighbours may be equal.
+def has_salt_and_pepper(view: Array) -> bool:
+    """Specks of both the darkest and the brightest value, and few others. No scene has those."""
+    _, depth, height, width = view.shape
+    top, left = (max(length - _SIDE_INSPECTED, 0) // 2 for length in (height, width))
+    middle = view[:1, depth // 2, None, top : top + _SIDE_INSPECTED, left : left + _SIDE_INSPECTED]
+    plane = Image.of(middle).planes[0, 0]
+    ends = [plane == plane.min(), plane == plane.max()]
+    least = max(_LEAST_SHARE_OF_SALT * plane.size, _FEWEST_SPECKS)
+    # A drawing, a mask or a dither may well be specks of two values.
+    if min(end.sum() for end in ends) < least or len(np.unique(plane)) < _FEWEST_VALUES:
+        return False
+    specks = _isolated(plane, _smallest_step(plane))
+    counts = [np.count_nonzero(specks & end) for end in ends]
+    return bool(min(counts) >= least and sum(counts) > 0.8 * specks.sum())
+
+
+def _smallest_step(plane: Planes) -> float:
+    """In a smooth area of whole numbers, all the neighbours may be equal."""
     steps = np.abs(np.diff(plane))
-    step = float(steps[steps > 0].min(initial=np.ptp(plane)))
+    return float(steps[steps > 0].min(initial=np.ptp(plane)))
+
+
+def _cleaned(plane: Planes) -> Planes:
+    step = _smallest_step(plane)
     impulses = _isolated(plane, step)
     # Salt and pepper come in clumps too, but always have the same two values.
     ends = [

@@ -1,11 +1,14 @@
 """Turns jobs into outcomes. The same code runs in process and in a Ray task."""
 
 import math
+import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TypeGuard
 
 from raydenoise.core.contracts import Sample, Score, Stack, StackScorer
 from raydenoise.core.devices import DeviceError
+from raydenoise.core.functions import is_installed
 from raydenoise.core.records import Job, Outcome
 from raydenoise.core.stopwatch import cpu_seconds
 from raydenoise.core.threads import thread_map
@@ -44,7 +47,7 @@ class Evaluator:
         except Exception as error:
             if len(job.batch) > 1:
                 return [self.run(job._replace(batch=(params,)))[0] for params in job.batch]
-            message = f"{type(error).__name__}: {error}"
+            message = f"{type(error).__name__}: {error}{_place_in_users_code(error)}"
             return [Outcome(None, message, cpu_seconds() - started)]
         cost = (cpu_seconds() - started) / len(job.batch)
         return [Outcome(scores[index], None, cost) for index in range(len(job.batch))]
@@ -71,6 +74,18 @@ class Evaluator:
             (index, denoised), *probed = thread_map(next, passes, threads)
             score = _finite(scorer.score(denoised, [planes for _, planes in probed]))
             yield index, measure.score(denoised, [])._replace(loss=score.loss) if measure else score
+
+
+def _place_in_users_code(error: Exception) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    places = [
+        f" ({Path(f.filename).name}, line {f.lineno})" for f in frames if _is_users(f.filename)
+    ]
+    return places[-1] if places else ""
+
+
+def _is_users(file: str) -> bool:
+    return not is_installed(file) and Path(file).is_absolute()
 
 
 def _takes_stacks(scorer: object) -> TypeGuard[StackScorer]:

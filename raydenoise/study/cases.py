@@ -26,7 +26,13 @@ from raydenoise.data.patterns import Pair, find_pairs
 from raydenoise.data.read import read_for_study
 from raydenoise.study.config import DatasetEntry, StudyConfig
 from raydenoise.tuning.catalog import build
-from raydenoise.tuning.samples import check_pair, default_data_range, make_sample, value_limits
+from raydenoise.tuning.samples import (
+    check_pair,
+    default_data_range,
+    make_sample,
+    value_limits,
+    without_impulses,
+)
 
 _LUMA = np.array([0.299, 0.587, 0.114])
 _MOST_READERS = 8
@@ -226,4 +232,5 @@ def _load(
         known = corruption.model(clean, limits) if config.noise == "known" else None
     assert noisy is not None
     seed = seed_from("probes", config.seed, *labels)
-    return make_sample(labels.key, noisy, clean, surveyed.data_range, seed, config.impulses), known
+    sample = make_sample(labels.key, noisy, clean, surveyed.data_range, seed)
+    return without_impulses(sample) if config.impulses else sample, known

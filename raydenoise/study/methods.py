@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from raydenoise.core.contracts import Optimizer
 from raydenoise.core.errors import InputError, Problems, unknown
-from raydenoise.core.functions import describe
+from raydenoise.core.fingerprints import describe, surroundings
+from raydenoise.core.functions import users_functions
 from raydenoise.core.records import Needs
 from raydenoise.core.results import FIXED
 from raydenoise.core.space import Space
@@ -151,6 +152,9 @@ def method_facts(
             for space in spaces
         ],
     }
+    for function in users_functions(method.denoiser, method.objective):
+        reader = f"{catalog.label(function)!r}, of denoiser {method.label!r}"
+        facts[f"what is read by {reader}"] = surroundings(function)
     if optimizer:
         facts[f"optimizer {optimizer!r}"] = _plain(method.optimizer)
     if optimizer and not isinstance(method.optimizer, Exhaustive):

@@ -1,5 +1,7 @@
 """From a user's arrays to the samples that searches score."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from raydenoise.core.contracts import Sample
@@ -30,24 +32,35 @@ def default_data_range(reference: Array) -> float:
 def check_pair(noisy: Array, clean: Array) -> None:
     if noisy.shape != clean.shape:
         raise InputError(f"noisy has shape {noisy.shape}, but clean has {clean.shape}")
-    noisy_size, clean_size = _typical_size(noisy), _typical_size(clean)
-    smaller, larger = sorted([noisy_size, clean_size])
-    if larger > _RATIO_OF_DIFFERENT_UNITS * smaller > 0:
-        raise InputError(
-            f"noisy ({noisy.dtype}, values up to about {noisy_size:.3g}) and clean "
-            f"({clean.dtype}, up to about {clean_size:.3g}) are in different units: rescale one"
-        )
+    _check_sizes(noisy, clean, "noisy", "clean")
+
+
+def check_units(first: Array, second: Array, *names: str) -> None:
+    """Images of one dtype may differ widely in brightness, and still share their units."""
+    if first.dtype != second.dtype:
+        _check_sizes(first, second, *names)
 
 
 def make_sample(
-    key: str, noisy: Array, clean: Array | None, data_range: float, seed: int, impulses: bool
+    key: str, noisy: Array, clean: Array | None, data_range: float, seed: int
 ) -> Sample:
     """From `channels_first` views."""
     units = Units.of(noisy)
-    image = Image.of(noisy, units)
-    if impulses:
-        image = remove_impulses(image)
-    return Sample(key, image, None if clean is None else Image.of(clean, units), data_range, seed)
+    reference = None if clean is None else Image.of(clean, units)
+    return Sample(key, Image.of(noisy, units), reference, data_range, seed)
+
+
+def without_impulses(sample: Sample) -> Sample:
+    return replace(sample, noisy=remove_impulses(sample.noisy))
+
+
+def _check_sizes(first: Array, second: Array, *names: str) -> None:
+    sizes = _typical_size(first), _typical_size(second)
+    if max(sizes) > _RATIO_OF_DIFFERENT_UNITS * min(sizes) > 0:
+        raise InputError(
+            f"{names[0]} ({first.dtype}, values up to about {sizes[0]:.3g}) and {names[1]} "
+            f"({second.dtype}, up to about {sizes[1]:.3g}) are in different units: rescale one"
+        )
 
 
 def _typical_size(array: Array) -> float:

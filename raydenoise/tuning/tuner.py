@@ -19,10 +19,17 @@ from raydenoise.core.records import Trial
 from raydenoise.core.seeds import seed_from
 from raydenoise.core.threads import thread_count
 from raydenoise.noise.estimate import estimate, reason_to_leave_alone
+from raydenoise.noise.impulses import has_salt_and_pepper
 from raydenoise.search.local import search_here
 from raydenoise.tuning import catalog
 from raydenoise.tuning.method import LARGEST_BUDGET, Method
-from raydenoise.tuning.samples import check_pair, default_data_range, make_sample
+from raydenoise.tuning.samples import (
+    check_pair,
+    check_units,
+    default_data_range,
+    make_sample,
+    without_impulses,
+)
 from raydenoise.tuning.setting import Setting
 from raydenoise.tuning.spaces import SpaceRequest, parse_axes
 
@@ -78,7 +85,7 @@ def tune(
     channel_axis: int | None = None,
     data_range: float | None = None,
     noise: NoiseModel | float | None = None,
-    impulses: bool = False,
+    impulses: bool | None = None,
     workers: int | None = None,
     searcher: Callable[[Request], list[Trial]] | None = None,
     device: str = "cpu",
@@ -109,23 +116,28 @@ def tune(
     pairs = _pairs(noisy, clean, channel_axis)
     method.check([view.shape for view, _ in pairs])
 
+    for view, _ in pairs[1:]:
+        check_units(pairs[0][0], view, "the first noisy image", "another")
+    if impulses is None:
+        impulses = denoiser == "auto" and all(has_salt_and_pepper(view) for view, _ in pairs)
+
     limit = _PIXELS_WITH_A_REFERENCE if method.objective.needs_clean else _PIXELS_FOR_BLIND_TUNING
-    samples = []
+    as_given = []
     for index, (view, reference) in enumerate(pairs):
         span = data_range
         if span is None:
             span = default_data_range(view if reference is None else reference)
         crop = _cropper(view, limit, 1 if method.objective.needs_clean else len(pairs))
-        samples.append(
+        as_given.append(
             make_sample(
                 str(index),
                 crop(view),
                 None if reference is None else crop(reference),
                 require_positive("data_range", span),
                 seed_from("probes", seed, index),
-                impulses,
             )
         )
+    samples = [without_impulses(sample) for sample in as_given] if impulses else as_given
     model = _noise_model(noise, [view for view, _ in pairs], samples, impulses)
 
     request = Request(
@@ -134,7 +146,7 @@ def tune(
     trials = searcher(request) if searcher else _search_in_process(request, threads)
     loss, winner = winning_evaluation(trials)
     setting = Setting(denoiser, json.loads(winner[0].params), model, impulses, device)
-    gain = None if callable(objective) else _gain(request, loss, winner)
+    gain = None if callable(objective) else _gain(request, as_given, loss, winner)
     return Tuning(setting, request, trials, winner, loss, gain, _reason(setting, samples))
 
 
@@ -213,17 +225,26 @@ def _noise_model(
     return NoiseModel.pooled([estimate(image) for image in images])
 
 
-def _gain(request: Request, loss: float, winner: list[Trial]) -> float:
+def _gain(request: Request, as_given: list[Sample], loss: float, winner: list[Trial]) -> float:
     if request.is_blind:
-        return 0.0 - loss  # never -0.0
+        pairs = zip(as_given, request.samples, strict=True)
+        specks = [_mean_square(a.noisy, b.noisy) for a, b in pairs if a is not b] or [0]
+        return 10 * math.log10(1 + np.mean(specks) / request.noise.sigma**2) - loss
     gains = []
-    for sample, trial in zip(request.samples, winner, strict=True):
+    for sample, trial in zip(as_given, winner, strict=True):
         scorer = catalog.objective("psnr").bind(sample, request.noise)
         gains.append((trial.psnr or 0.0) + scorer.score(sample.noisy.planes, []).loss)
     return float(np.mean(gains))
 
 
+def _mean_square(image: Image, other: Image) -> float:
+    return (
+        float(np.square(image.planes - other.planes, dtype=np.float64).mean())
+        * image.units.scale**2
+    )
+
+
 def _reason(setting: Setting, samples: list[Sample]) -> str | None:
-    if setting.params.get("denoiser") != "none":
+    if setting.params.get("denoiser") != "none" or setting.impulses:
         return None
     return reason_to_leave_alone(samples[0].noisy, setting.noise) or "no denoiser would improve it"

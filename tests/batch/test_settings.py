@@ -104,3 +104,16 @@ def test_a_mistake_is_refused_before_any_work(scans, tmp_path, old, new, cause):
     with pytest.raises(InputError, match=cause):
         run(scans, tmp_path / "out", settings=tmp_path / "s.toml")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_file_name_that_comes_again_does_not_outweigh_the_noise(scans, tmp_path):
+    first = run(scans, tmp_path / "first")
+    again = save_scene(tmp_path / "later" / "strong.tif", sigma=3)
+    later = run(again, tmp_path / "out", settings=tmp_path / "first/settings.toml")
+    assert later["strong.tif"].results[0].choice == first['faint "é".tif'].results[0].choice
+
+
+def test_the_winner_of_auto_is_saved_by_its_own_name(scans, tmp_path):
+    run(scans, tmp_path / "out")
+    for entry in entries(tmp_path / "out"):
+        assert entry["denoiser"] in ("gaussian", "nlm", "gsr") and "denoiser" not in entry["params"]

@@ -1,4 +1,5 @@
 import resource
+import signal
 import subprocess
 import sys
 
@@ -101,3 +102,29 @@ def test_ray_gives_the_same_files(tmp_path):
     assert images_in(tmp_path / "ray") == ["0.tif", "2.tif", "large.tif"]
     for name in images_in(tmp_path / "ray"):
         assert (tmp_path / "ray" / name).read_bytes() == (tmp_path / "here" / name).read_bytes()
+
+
+def test_the_page_keeps_the_results_of_earlier_commands(denoise, tmp_path):
+    for name in ("a.tif", "b.tif"):
+        save_scene(tmp_path / name)
+        denoise(name, "--out", "clean", "--denoiser", "gaussian")
+    assert (tmp_path / "clean/report.html").read_text().count("data:image/png;base64,") == 2
+
+
+def test_ctrl_c_says_how_to_resume(denoise, tmp_path, monkeypatch):
+    save_scene(tmp_path / "a.tif")
+    monkeypatch.setattr(
+        "raydenoise.batch.one_file.tuned", lambda *_: signal.raise_signal(signal.SIGINT)
+    )
+    status, _, errors = denoise("a.tif", "--out", "clean")
+    assert status == 130 and "again to resume" in errors
+
+
+def test_salt_and_pepper_go_without_being_asked(denoise, tmp_path):
+    clean = clean_scene()
+    draws = np.random.default_rng(1).random(clean.shape)
+    speckled = np.select([draws < 0.02, draws > 0.98], np.uint8([0, 255]), noisy(clean, 2))
+    tifffile.imwrite(tmp_path / "a.tif", speckled)
+    _, printed, _ = denoise("a.tif", "--out", "clean")
+    assert "impulses removed" in printed
+    assert np.std(tifffile.imread(tmp_path / "clean/a.tif") - clean.astype(float)) < 4

@@ -105,7 +105,7 @@ def test_a_candidate_that_raises_is_recorded_and_the_search_goes_on():
     best = tune(denoiser=blur, space={"width": rd.Float(0.1, 4)}, optimizer="random", budget=20)
     failed = best.trials[best.trials["status"] == "failed"]
     assert 0 < len(failed) < len(best.trials) == 20
-    assert set(failed["error"]) == {"RuntimeError: too wide"}
+    assert failed["error"].str.fullmatch(r"RuntimeError: too wide \(test_tune.py, line \d+\)").all()
     assert failed["loss"].isna().all()
 
 
@@ -166,3 +166,52 @@ def test_out_stores_the_search_and_refuses_another_image(tmp_path):
 def test_bad_input_names_its_cause(options, cause):
     with pytest.raises(ValueError, match=cause):
         tune(**options)
+
+
+def scaled_blur(factor):
+    def blur(image, width):
+        return ndimage.gaussian_filter(image, factor * width)
+
+    return blur
+
+
+def test_a_stored_search_notices_another_value_in_a_closure(tmp_path):
+    options = {"clean": picture(), "space": {"width": rd.Float(0.1, 2)}, "out": tmp_path}
+    for _ in range(2):
+        rd.tune(with_noise(picture()), denoiser=scaled_blur(1), **options)
+    with pytest.raises(rd.InputError, match=r"factor: was \"1\", is now \"5\""):
+        rd.tune(with_noise(picture()), denoiser=scaled_blur(5), **options)
+
+
+def test_images_in_other_units_are_refused():
+    noisy = with_noise(picture())
+    best = rd.tune(noisy, denoiser="gaussian")
+    assert (
+        best.apply(noisy.astype(float)).round().astype(np.uint8).tolist() == best.denoised.tolist()
+    )
+    for call in (lambda: best.apply(noisy / 255), lambda: rd.tune([noisy, noisy / 255])):
+        with pytest.raises(rd.InputError, match="different units"):
+            call()
+
+
+def test_a_function_that_casts_to_the_dtype_gets_values_that_fit_it():
+    def casting(image, width):
+        assert 0 <= image.min() <= image.max() <= 255
+        return ndimage.gaussian_filter(image.astype(np.uint8), width)
+
+    noisy = with_noise(picture(side=64), sigma=40)
+    trials = rd.tune(noisy, denoiser=casting, space={"width": rd.Float(0.3, 3)}).trials
+    assert noisy.min() == 0 and trials["status"].eq("ok").all()
+
+
+def test_salt_and_pepper_go_by_default_and_count_toward_the_gain():
+    clean, draws = picture(side=96), np.random.default_rng(0).random((96, 96))
+    noisy = np.select([draws < 0.02, draws > 0.98], np.uint8([0, 255]), with_noise(clean, 3))
+    for reference in (None, clean):
+        best = rd.tune(noisy, clean=reference, budget=40)
+        errors = [np.std(image - clean.astype(float)) for image in (noisy, best.denoised)]
+        gain = 20 * np.log10(errors[0] / errors[1])
+        assert gain > 12 and best.gain == pytest.approx(gain, abs=0.2 if reference is clean else 9)
+    for options in ({"impulses": False}, {"denoiser": "nlm"}):
+        kept = rd.tune(noisy, budget=40, **options).denoised
+        assert np.std(kept - clean.astype(float)) > 2 * errors[1]
