@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint benchmark
 
 demo: .venv/has-raydenoise
 	$(BIN)/raydenoise run conf/quickstart.toml --out runs/quickstart
@@ -14,6 +14,9 @@ lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+benchmark: .venv/has-benchmarks
+	$(BIN)/python benchmarks/table
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -53,7 +53,7 @@ class Situation:
 
 class Denoiser(Protocol):
     version: ClassVar[int]
-    """Raised whenever results change, so that old and new rows never mix in a run folder."""
+    """Raised when results change beyond rounding, so that old and new rows never mix."""
 
     def spaces(self, situation: Situation) -> Mapping[str, Sequence[Space]]:
         """Its spaces by name, "default" among them. A name's spaces are searched in turn."""
