@@ -26,6 +26,7 @@ from raydenoise.study.cases import Facts, Labels
 from raydenoise.study.plan import Plan
 
 _PACKAGES = ("numpy", "numba", "llvmlite", "scipy", "scikit-image", "PyWavelets", "pyarrow", "ray")
+_MOST_IMAGES_NAMED = 3
 
 
 @dataclass
@@ -65,12 +66,21 @@ def inspect_folder(folder: RunFolder, plan: Plan, restart: Collection[str] = ())
 
     before, now = stored.record["facts"], _facts(plan)
     problems = Problems()
-    for name in pc.unique(pc.list_flatten(stored.runs["facts"])).to_pylist():
-        if name in now and name in before and now[name] != before[name]:
+    used = pc.unique(pc.list_flatten(stored.runs["facts"])).to_pylist()
+    changed = [
+        name for name in used if name in now and name in before and now[name] != before[name]
+    ]
+    # Another crop changes the pixels of every image, and would be lost among them.
+    images = [name for name in changed if name.startswith("pixels of")]
+    unlisted = set(images[_MOST_IMAGES_NAMED:])
+    for name in changed:
+        if name not in unlisted:
             problems.add(
                 f"{folder.root} holds rows that a change would invalidate: {name} "
                 f"({_difference(before[name], now[name])}). Undo it, or use another folder."
             )
+    if unlisted:
+        problems.add(f"the pixels of {len(unlisted):,} more images have changed")
     problems.raise_any()
     return stored
 
