@@ -21,7 +21,7 @@ sys.path.append(str(HERE.parent))
 
 import inputs  # noqa: E402
 import rows  # noqa: E402
-from lines import HEADING, measured_line  # noqa: E402
+from lines import HEADING, compile_kernels, measured_line  # noqa: E402
 from timing import processor  # noqa: E402
 
 
@@ -41,6 +41,7 @@ def main():
         os.environ["PYTHONPATH"] = os.pathsep.join(map(str, filter(None, paths)))
         inputs.save_all(root)
         compileall.compile_dir(HERE.parents[1] / "raydenoise", quiet=1)  # as an install does
+        compile_kernels(root)
         for number, row in enumerate(rows.ROWS):
             if re.match(options.pattern, str(row)):
                 with (

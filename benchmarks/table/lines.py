@@ -12,6 +12,13 @@ HEADING = """\
 |---|---|---|--:|--:|--:|--:|---|"""
 
 
+def compile_kernels(folder):
+    """Or a row's peak memory would be the compiler's."""
+    for row in rows.ROWS:
+        if row.interface == rows.PYTHON and row.input not in rows.STUDIES:
+            row.prepare(inputs.load(folder, row.input).corner(64), folder, row.interface)()
+
+
 def measured_line(number, folder, with_peer):
     row = rows.ROWS[number]
     is_command = row.interface in (rows.COMMAND, rows.COMMAND_ON_RAY)

@@ -1,6 +1,8 @@
-import multiprocessing
+import subprocess
+import sys
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
@@ -65,8 +67,13 @@ def test_ctrl_c_stops_the_maps_within_other_threads():
     assert len(done) == count < 2500
 
 
-@pytest.mark.filterwarnings("ignore:.*fork.*")
 def test_a_forked_process_has_threads_of_its_own():
-    meet()
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert pool.apply(meet) == [0, 1]
+    # Not from this process, in which other tests have left Ray's and Arrow's threads.
+    script = """
+import multiprocessing
+from tests.core.test_threads import meet
+meet()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    assert pool.apply(meet) == [0, 1]
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[2], check=True)
