@@ -37,7 +37,7 @@ def scene(*shape):
 def scorer(shape, objective, device, dtype=np.uint8):
     """From a batch of settings to their scores, by the way that a search takes."""
     clean, noisy = (channels_first(image.astype(dtype), 0) for image in scene(*shape))
-    evaluator = Evaluator({"": make_sample("", noisy, clean, 255.0, 0, False)})
+    evaluator = Evaluator({"": make_sample("", noisy, clean, 255.0, 0)})
     denoiser = catalog.denoiser("nlm")
     scoring = Scoring("", denoiser, catalog.objective(objective), rd.NoiseModel.white(SIGMA))
     if accelerator := devices.accelerator(denoiser, device):

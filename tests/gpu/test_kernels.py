@@ -102,7 +102,7 @@ def stack_of(results):
 def test_psnr_and_ssim_are_scikit_images(shape, dtype):
     clean = (scene(*shape) - 120 * (dtype == "i1")).clip(-128, 255).astype(dtype)
     view = channels_first(clean, 0)
-    sample = make_sample("", view, view, 255.0, 0, False)
+    sample = make_sample("", view, view, 255.0, 0)
     # Halves test the rounding of ties, and the large errors test the clipping.
     errors = np.random.default_rng(1).normal(0, 60, view.shape).round() / 2
     results = [sample.noisy.units.to_working(view + errors * k) for k in (3, 0.25)]
@@ -121,9 +121,7 @@ def test_gaps_are_left_out_as_on_the_cpu(objective):
     clean = scene(20, 24).astype(np.float32)
     noisy = clean + np.random.default_rng(1).normal(0, 20, clean.shape).astype(np.float32)
     noisy[3, 4] = clean[15, 15] = np.nan
-    sample = make_sample(
-        "", *(channels_first(one, None) for one in (noisy, clean)), 255.0, 0, False
-    )
+    sample = make_sample("", *(channels_first(one, None) for one in (noisy, clean)), 255.0, 0)
     scorer = catalog.objective(objective).bind(sample, NoiseModel.white(20))
     assert bool(scorer.probes) == (objective == "blind")
     blurred = [
