@@ -128,8 +128,9 @@ class Powers:
         return replace(self, halves=self.halves / variances.astype(np.float32)[:, None, None])
 
     def plus_white(self, variance: float) -> Self:
-        added = np.float32(variance) * HALF_COUNTS
-        return replace(self, halves=self.halves + added) if variance else self
+        if not variance:
+            return self
+        return replace(self, halves=self.halves + np.float32(variance) * HALF_COUNTS)
 
     def flat_spectrum(self) -> Array:
         """A first guess at the noise's power in each cell."""

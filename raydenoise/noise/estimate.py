@@ -22,7 +22,8 @@ _SQUARE = [(y, x) for y in (1, 0, 2) for x in (1, 0, 2)]  # its centre first
 
 def estimate(image: Image) -> NoiseModel:
     """In the image's own units. Its levels are never below 10⁻⁴ of the spread of the values."""
-    floor = _floor(image)
+    values = _sampled_values(image)
+    floor = _floor(values, image.units)
     finest = max(wavelet_sigma(image) * image.units.scale, floor)
     cut = blocks.cut(image)
     if cut.shape[1] < blocks.FEWEST:
@@ -32,7 +33,7 @@ def estimate(image: Image) -> NoiseModel:
     if not noisy:
         return NoiseModel(floor, finest)
     independent = min(1, image.planes[0].size / cut[0].size)
-    harmless = _harmless_sigma(_sampled_values(image))
+    harmless = _harmless_sigma(values)
     usable = cut if len(noisy) == len(cut) else cut[noisy]
     fits, spectra = Survey(usable, [lively[c] for c in noisy], independent, harmless).find()
     sigma = math.sqrt(np.mean([fit.variance for fit in fits])) * image.units.scale
@@ -55,7 +56,7 @@ def reason_to_leave_alone(image: Image, model: NoiseModel) -> str | None:
     pairs = zip(image.planes, ranges, strict=True)
     if all(np.all((channel == low) | (channel == high)) for channel, (low, high) in pairs):
         return "the image has only two values"
-    if model.sigma <= _floor(image) or _is_drawn(image.planes):
+    if model.sigma <= _floor(_sampled_values(image), image.units) or _is_drawn(image.planes):
         return "no noise was found"
     return None
 
@@ -87,10 +88,9 @@ def _sampled_values(image: Image) -> Array:
     return np.sort(values[:: values.size // _VALUES_SAMPLED | 1])
 
 
-def _floor(image: Image) -> float:
-    values = _sampled_values(image)
-    low, high = values[np.rint(np.multiply([0.01, 0.99], len(values) - 1)).astype(np.intp)]
-    return _FLOOR * float(high - low or values[-1] - values[0] or 1) * image.units.scale
+def _floor(ordered: Array, units: Units) -> float:
+    low, high = ordered[np.rint(np.multiply([0.01, 0.99], len(ordered) - 1)).astype(np.intp)]
+    return _FLOOR * float(high - low or ordered[-1] - ordered[0] or 1) * units.scale
 
 
 def _harmless_sigma(ordered: Array) -> float:

@@ -89,8 +89,8 @@ def _settings(comparison: Comparison, searches: Searches, files: Files) -> Itera
 
 
 def _crops(searches: Searches, crops: pd.DataFrame) -> Iterator[Block]:
-    key = RUN_LABELS
-    scored = crops.merge(searches.outcomes[[*key, "psnr"]].drop_duplicates(key), on=key)
+    psnr_by_run = searches.outcomes[[*RUN_LABELS, "psnr"]].drop_duplicates(RUN_LABELS)
+    scored = crops.merge(psnr_by_run, on=RUN_LABELS)
     scored = scored.merge(searches.inputs[[*IMAGE_KEY, "noisy_psnr"]], on=IMAGE_KEY)
     by_image = [rows for _, rows in scored.groupby(IMAGE_KEY)]
     for rows in by_image[:: max(1, -(-len(by_image) // CROPS))]:

@@ -23,6 +23,7 @@ _CONFIRMING_STEP = 0.045
 _MOST_CYCLES = 4
 # How far behind a value may be while those beyond it are still worth a look.
 _LOSING = 0.08
+# How far behind a first look may be before a coarse search tries no other strength there.
 _HOPELESS = 0.3
 # How far behind a family may be on crops and still win on the whole image.
 _PREVIEW_ERROR = 0.2
